@@ -1,0 +1,32 @@
+"""FMLP4Rec (Zhou et al., WWW 2022)."""
+
+import torch
+from torch import Tensor, nn
+
+from ..datasets.batches import Batch
+from .base import INIT_STD
+from .kernels import causal_convolution
+from .layers import PositionalBackbone
+
+
+class FMLP4Rec(PositionalBackbone):
+    """A learned filter a channel: causal under `packed`, circular under `prefix`."""
+
+    name = "fmlp4rec"
+
+    def mixer(self) -> nn.Module:
+        return Filter(self.width, self.window)
+
+
+class Filter(nn.Module):
+    def __init__(self, width: int, window: int) -> None:
+        super().__init__()
+        self.window = window
+        self.spectrum = nn.Parameter(torch.randn(window // 2 + 1, width, 2) * INIT_STD)
+
+    def forward(self, x: Tensor, batch: Batch, rate: float) -> Tensor:
+        spectrum = torch.view_as_complex(self.spectrum)
+        if batch.padded:
+            windows = torch.fft.rfft(x.unflatten(0, (-1, self.window)), dim=1)
+            return torch.fft.irfft(windows * spectrum, self.window, dim=1).flatten(0, 1)
+        return causal_convolution(x, torch.fft.irfft(spectrum, self.window, dim=0), batch)

@@ -1,0 +1,33 @@
+"""GRU4Rec (Hidasi et al., ICLR 2016)."""
+
+import torch
+from torch import Tensor, nn
+
+from ..datasets.batches import Batch
+from .base import Backbone
+from .kernels import dropout, gru
+
+
+class GRU4Rec(Backbone):
+    """A stacked GRU without biases, then a linear layer."""
+
+    name = "gru4rec"
+
+    def build(self) -> None:
+        def weights() -> nn.ParameterList:
+            shape = 3 * self.width, self.width
+            return nn.ParameterList(
+                nn.init.xavier_uniform_(torch.empty(shape)) for _ in range(self.layers)
+            )
+
+        self.input_weights, self.state_weights = weights(), weights()
+        self.out = nn.Linear(self.width, self.width)
+        nn.init.xavier_uniform_(self.out.weight)
+        nn.init.zeros_(self.out.bias)
+        nn.init.xavier_normal_(self.table)
+
+    def forward(self, batch: Batch) -> Tensor:
+        x = dropout(self.embed(batch), self.rate)
+        for on_input, on_state in zip(self.input_weights, self.state_weights, strict=True):
+            x = gru(x @ on_input.T, on_state, batch)
+        return self.out(batch.at_targets(x))

@@ -1,0 +1,34 @@
+"""LinRec (Liu et al., SIGIR 2023)."""
+
+import torch
+import torch.nn.functional as F
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from ..datasets.batches import Batch
+from .kernels import attention
+from .layers import Heads, PositionalBackbone
+
+
+class LinRec(PositionalBackbone):
+    """Linear attention: causal under `packed`, over the whole padded window under `prefix`."""
+
+    name = "linrec"
+    heads: PositiveInt = 2
+
+    def mixer(self) -> nn.Module:
+        return LinearAttention(self.width, self.heads)
+
+
+class LinearAttention(Heads):
+    def forward(self, x: Tensor, batch: Batch, rate: float) -> Tensor:
+        qk, v = self.project(x).split([2, 1], dim=1)
+        qk = F.elu(qk.contiguous())
+        qkv = torch.cat([qk * qk.square().sum(-1, keepdim=True).clamp(min=1e-24).rsqrt(), v], 1)
+        if batch.padded:
+            q, k, v = qkv.unflatten(0, (-1, batch.longest)).permute(2, 0, 3, 1, 4)
+            mixed = (q @ (k.mT @ v * q.shape[-1] ** -0.5)).transpose(1, 2)
+        else:
+            ones = x.new_ones(len(x), self.heads, batch.longest)
+            mixed = attention(qkv, ones, batch, softmax=False)
+        return self.out(mixed.reshape(x.shape))

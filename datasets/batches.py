@@ -1,0 +1,171 @@
+"""The batch type, and the two schedules that fill it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .sequences import Ints, Targets, offsets_of, ranges
+
+
+@dataclass(frozen=True)
+class History:
+    """What the user of each target has seen.
+
+    `events[start:stop]` is all that precedes the target in the uncut sequence, then the target.
+    The sequence goes on to `end`. No sequence is longer than `longest`.
+    """
+
+    events: Tensor
+    start: Tensor
+    stop: Tensor
+    end: Tensor
+    longest: int
+
+    def whole(self) -> "History":
+        """The same users, with their later items too."""
+        return History(self.events, self.start, self.end, self.end, self.longest)
+
+    def mask(self, n_items: int) -> Tensor:
+        """[targets, n_items]: true for the target and its history."""
+        index = self.start[:, None] + torch.arange(self.longest, device=self.start.device)
+        items = self.events[index.minimum(self.stop[:, None] - 1)]
+        blank = torch.zeros(len(items), n_items, dtype=torch.bool, device=items.device)
+        return blank.scatter_(1, items, True)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A flat run of tokens, cut into windows, and the tokens after which a target follows."""
+
+    items: Tensor  # [tokens]; the id n_items is padding
+    positions: Tensor  # [tokens], below the window size
+    offsets: Tensor  # [windows + 1]: where each window starts
+    slots: Tensor  # [tokens]: each token's place in a [windows, longest] grid
+    longest: int
+    padded: bool  # every window is left-padded to the full size, and has one target
+    reads: Tensor | None  # [targets]: the token before each target; None if every token is
+    targets: Tensor  # [targets]
+    target_ids: Tensor  # [targets]: the same in every epoch and schedule
+    history: History
+
+    def at_targets(self, x: Tensor) -> Tensor:
+        """[tokens, ...] -> [targets, ...]."""
+        return x if self.reads is None else x.index_select(0, self.reads)
+
+    def to_grid(self, x: Tensor) -> Tensor:
+        """[tokens, ...] -> [windows, longest, ...], with zeros after each window's end."""
+        windows = len(self.offsets) - 1
+        grid = x.new_zeros(windows * self.longest, *x.shape[1:]).index_copy(0, self.slots, x)
+        return grid.unflatten(0, (windows, self.longest))
+
+    def from_grid(self, grid: Tensor) -> Tensor:
+        """The inverse of `to_grid`."""
+        return grid.flatten(0, 1).index_select(0, self.slots)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Turns targets into batches.
+
+    By default whole sequences are packed. With `prefix` each target has a window of its own, whose
+    positions count from its end; `pad` then writes out the padding on its left.
+    """
+
+    targets: Targets
+    window: int = 50
+    prefix: bool = False
+    pad: bool = False
+    device: torch.device | str = "cpu"
+
+    def training(self, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+        """One epoch in random order: every target once, about `size` a batch."""
+        windows = self._own_windows() if self.prefix else self._cut_windows(rng)
+        windows = windows[:, rng.permutation(windows.shape[1])]
+        return self._batches(windows, _even_cuts(windows[3], size))
+
+    def evaluation(self, tokens: int = 2048) -> Iterator[Batch]:
+        """Every target in order, each encoded from its own last `window` items."""
+        windows = self._own_windows()
+        if not self.prefix:
+            # To a causal model, the windows that begin a sequence are parts of the longest one.
+            owner, last, length, _ = windows
+            shared = (owner[:-1] == owner[1:]) & (np.diff(last - length) == 0)
+            kept = np.flatnonzero(~np.append(shared, False))
+            windows = windows[:, kept]
+            windows[3] = np.diff(kept, prepend=-1)
+        return self._batches(windows, _even_cuts(windows[2], tokens))
+
+    # A window is a column: its sequence, its last target's event, its tokens, its targets.
+
+    def _own_windows(self) -> Ints:
+        offsets, counts = self.targets.sequences.offsets, self.targets.counts
+        owner = np.repeat(np.arange(len(counts)), counts)
+        last = ranges(offsets[1:] - counts, counts)
+        length = np.minimum(last - offsets[owner], self.window)
+        if self.pad:
+            length = np.full_like(last, self.window)
+        return np.stack([owner, last, length, np.ones_like(last)])
+
+    def _cut_windows(self, rng: np.random.Generator) -> Ints:
+        counts, window = self.targets.counts, self.window
+        head = np.where(counts > window, rng.integers(1, window + 1, len(counts)), counts)
+        pieces = 1 + -((head - counts) // window)
+        owner = np.repeat(np.arange(len(counts)), pieces)
+        end = head[owner] + window * ranges(np.zeros_like(pieces), pieces)
+        begin, end = np.maximum(end - window, 0), np.minimum(end, counts[owner])
+        last = self.targets.sequences.offsets[owner] + end
+        return np.stack([owner, last, end - begin, end - begin])
+
+    @cached_property
+    def _arrays(self) -> list[Tensor]:
+        sequences = self.targets.sequences
+        id_shift = sequences.offsets[1:] - offsets_of(self.targets.counts)[1:]
+        arrays = sequences.events, sequences.offsets, id_shift
+        return [torch.tensor(array, device=self.device) for array in arrays]
+
+    def _batches(self, windows: Ints, cuts: Ints) -> Iterator[Batch]:
+        # Sizes come from the host's copy, so that building a batch never waits for the device.
+        events, bounds, id_shift = self._arrays
+        on_device = torch.tensor(windows, device=self.device)
+        sequences = self.targets.sequences
+        for low, high in pairwise(cuts):
+            owner, last, length, count = on_device[:, low:high]
+            n_tokens, n_targets = windows[2:, low:high].sum(axis=1).tolist()
+            longest = int(windows[2, low:high].max())
+            offsets = torch.nn.functional.pad(length.cumsum(0), (1, 0))
+            row = torch.repeat_interleave(length, output_size=n_tokens)
+            column = torch.arange(n_tokens, device=self.device) - offsets[row]
+            source, user = (last - length)[row] + column, owner[row]
+            items = events[source.clamp(min=0)]
+            if self.pad:
+                items = items.masked_fill(source < bounds[user], sequences.n_items)
+            reads = None
+            if n_targets < n_tokens:
+                skipped = (length - count).cumsum(0).repeat_interleave(count, output_size=n_targets)
+                reads = torch.arange(n_targets, device=self.device) + skipped
+                source, user = source[reads], user[reads]
+            span = int(sequences.lengths[windows[0, low:high]].max())
+            yield Batch(
+                items=items,
+                positions=column + (self.window - length[row]) if self.prefix else column,
+                offsets=offsets,
+                slots=row * longest + column,
+                longest=longest,
+                padded=self.pad,
+                reads=reads,
+                targets=events[source + 1],
+                target_ids=source + 1 - id_shift[user],
+                history=History(events, bounds[user], source + 2, bounds[user + 1], span),
+            )
+
+
+def _even_cuts(weights: Ints, size: int) -> Ints:
+    """Boundaries of runs of near-equal weight, about `size` each."""
+    total = offsets_of(weights)
+    marks = np.linspace(0, total[-1], max(1, round(total[-1] / size)) + 1)
+    return np.unique(np.searchsorted(total, marks))

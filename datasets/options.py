@@ -1,0 +1,81 @@
+"""Checked options: the means to declare them, and those of reading and splitting data."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, field_validator
+
+from .errors import InputError, unknown
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
+    )
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def checked(model: type[M], section: str, values: Mapping[str, object]) -> M:
+    """`values` as a `model`, or an error that names the option as `section.name`."""
+    for name in values:
+        if name not in model.model_fields:
+            raise unknown(
+                "option",
+                f"{section}.{name}",
+                (f"{section}.{known}" for known in model.model_fields),
+            )
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join([section, *map(str, first["loc"][:1])])
+        raise InputError(f"{name} cannot be {first['input']!r}: {first['msg']}.") from None
+
+
+def option(default: object, description: str) -> Any:
+    return Field(default, description=description)
+
+
+Share = Annotated[float, Field(gt=0, lt=0.5)]
+
+
+class Preparation(Options):
+    """What is done to the events once they are read. Runs that differ here are not compared."""
+
+    core: PositiveInt = option(5, "keep users and items with at least this many events")
+    repeats: Literal["auto", "keep", "distinct", "first"] = option(
+        "auto", "keep every row, one a user, item and time (distinct), or one a user and item"
+    )
+    ties: Literal["keep", "shuffle"] = option("keep", "the order of a user's events at one time")
+    split: Literal["paper", "leave-one-out", "temporal"] = option("paper", "how targets divide")
+    valid_share: Share | None = option(
+        None, "validation's share of users, or of time-ordered events"
+    )
+    test_share: Share | None = option(None, "the same for the test")
+    targets: Literal["auto", "last", "all"] = option("auto", "a held-out user's evaluated items")
+    seed: Annotated[int, Field(ge=0)] = option(0, "seeds the split and the shuffle of ties")
+
+
+class DataOptions(Preparation):
+    """`Preparation`, and how to read a file of one's own."""
+
+    format: Literal["auto", "log", "sequences", "items"] = option(
+        "auto", "a line is an event (log), a user and items (sequences), or items alone"
+    )
+    user: str | None = option(None, "the user column's name")
+    item: str | None = option(None, "the item column's name")
+    time: str | None = option(None, "the time column's name, or none for file order")
+    columns: str | None = option(None, "names for a file without a header: user,item,rating,time")
+    time_format: str | None = option(None, "how dates are written, such as %d/%m/%Y %H:%M")
+    encoding: str = option("utf-8-sig", "the text encoding")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except LookupError as error:
+            raise ValueError(error) from None
+        return encoding

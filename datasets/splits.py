@@ -1,0 +1,76 @@
+"""Sequences into training, validation and test targets."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from .errors import InputError
+from .filters import Filtered
+from .options import Preparation
+from .sequences import Ints, Split, Targets
+
+
+@dataclass(frozen=True)
+class UserSplit:
+    """How the `paper` split divides a data set's users."""
+
+    shares: tuple[float, float] = (0.2, 0.1)
+    held_out: Callable[[], tuple[Collection[int], Collection[int]]] | None = None
+    """The validation and test users, where the paper's are known."""
+    targets: str = "last"
+
+
+def split(data: Filtered, options: Preparation, rule: UserSplit) -> Split:
+    """Each split gives, for each user, the length at which training, then validation, ends."""
+    lengths = data.sequences.lengths
+    only_last = False
+    if options.split == "leave-one-out":
+        train_end, valid_end = lengths - 2, lengths - 1
+    elif options.split == "temporal":
+        train_end, valid_end = _by_time(data, options)
+    else:
+        part = _by_user(data.user_ids, options, rule)
+        train_end, valid_end = lengths * (part == 0), lengths * (part <= 1)
+        only_last = (rule.targets if options.targets == "auto" else options.targets) == "last"
+
+    def targets(name: str, begin: Ints, end: Ints, only_last: bool) -> Targets:
+        counts = end - np.maximum(begin, 1)  # A first item has nothing to be predicted from.
+        users = np.flatnonzero(counts > 0)
+        if not len(users):
+            raise InputError(
+                f"The {options.split} split of its {len(lengths):,} users and {lengths.sum():,} "
+                f"events leaves no {name} target: there are too few of them, or too few times."
+            )
+        counts = np.ones_like(users) if only_last else counts[users]
+        return Targets(data.sequences.heads(users, end[users]), counts, users)
+
+    return Split(
+        targets("training", np.zeros_like(lengths), train_end, False),
+        targets("validation", train_end, valid_end, only_last),
+        targets("test", valid_end, lengths, only_last),
+        data.user_ids,
+        data.item_ids,
+    )
+
+
+def _by_user(ids: list[str], options: Preparation, rule: UserSplit) -> Ints:
+    """Each user's part: 0 trains, 1 validates, 2 tests."""
+    if rule.held_out and options.valid_share is None and options.test_share is None:
+        parts = {str(user): part for part, users in enumerate(rule.held_out(), 1) for user in users}
+        return np.array([parts.get(user, 0) for user in ids])
+    valid = round(len(ids) * (options.valid_share or rule.shares[0]))
+    test = round(len(ids) * (options.test_share or rule.shares[1]))
+    ordered = np.repeat([0, 1, 2], [len(ids) - valid - test, valid, test])
+    return np.random.default_rng(options.seed).permutation(ordered)
+
+
+def _by_time(data: Filtered, options: Preparation) -> tuple[Ints, Ints]:
+    """Events at a cut-off's own time all fall after it."""
+    if data.times is None:
+        raise InputError("data.split=temporal needs times, and it has none.")
+    valid, test = options.valid_share or 0.1, options.test_share or 0.1
+    cuts = np.quantile(data.times, [1 - valid - test, 1 - test], method="higher")
+    starts = data.sequences.offsets[:-1]
+    first, second = (np.add.reduceat(data.times < cut, starts, dtype=np.int64) for cut in cuts)
+    return first, second

@@ -1,0 +1,56 @@
+"""The sampler interface."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from ..backbones.component import Component
+from ..datasets.sequences import Sequences
+from .step import Step
+
+
+class Sampler(Component):
+    """Chooses the negatives of a step. Write `select`; the other methods are optional hooks."""
+
+    space: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    """The values of each option that `--tune` may try."""
+    dataset_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """Other defaults for the options on particular data sets."""
+    own_loss: ClassVar[bool] = False
+    """`loss` ignores the run's ranking loss, so one run serves the whole loss axis."""
+
+    def __init__(self, **options: Any) -> None:
+        self.configure(options)
+
+    def select(self, step: Step) -> Tensor:
+        """[targets, k] negative item ids. Runs without gradients."""
+        raise NotImplementedError(f"{type(self).__name__} must define select(step) or loss(step)")
+
+    def loss(self, step: Step) -> Tensor:
+        """The scalar to minimise."""
+        with torch.no_grad():
+            negatives = self.select(step)
+        return step.loss(negatives)
+
+    def prepare(self, train: Sequences, table: Tensor) -> None:
+        """Called once before training, with the item table for its width and device."""
+
+    def end_epoch(self, epoch: int, table: Tensor) -> None:
+        """Called after each epoch's last step."""
+
+    def peer(self, backbone: str) -> str | None:
+        """The name of a second backbone to train beside `backbone`; see `Step.peer`."""
+        return None
+
+    def state(self) -> dict[str, Any]:
+        """What a resumed run needs after `prepare`: by default, every attribute.
+
+        A checkpoint holds tensors, numbers and text, in lists, tuples and dicts. A run whose state
+        holds anything else starts again from its first epoch instead.
+        """
+        return dict(vars(self))
+
+    def restore(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)

@@ -1,0 +1,35 @@
+import os
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from nsbench.backbones.kernels import plain_torch
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """One thread, a fixed seed, an empty cache, no network, and a scratch working folder."""
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    monkeypatch.setenv("NSBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("NSBENCH_OFFLINE", "1")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("NSBENCH_DATA"):
+        pytest.skip("NSBENCH_DATA does not name a folder of the real data sets")
+    return Path(os.environ["NSBENCH_DATA"])
+
+
+@pytest.fixture(params=["kernels", "plain"])
+def both_paths(request):
+    with plain_torch() if request.param == "plain" else nullcontext():
+        yield
