@@ -92,7 +92,7 @@ class Settings(BaseModel, frozen=True):
 
 
 class Stored(BaseModel, frozen=True):
-    format: int = FORMAT
+    format: int = Field(FORMAT, ge=1, le=FORMAT)
 
 
 class Record(Stored, frozen=True):
@@ -160,4 +160,4 @@ class Search(Stored, frozen=True):
     budget: int
     space: dict[str, list[Any]]
     trials: list[Settings]
-    chosen: int
+    chosen: int | None = None

@@ -1,0 +1,118 @@
+"""Tables, figures and a page, from stored records alone. Nothing here imports torch."""
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock
+from rich.console import Console
+
+from ..files import replacing
+from ..records import Failure, Settings
+from ..store import Store
+from . import reproduction, runs
+from .comparisons import Comparison, layouts
+from .page import page
+from .style import Look, looks
+from .table import Table, latex_document, to_csv, to_latex, to_markdown, to_terminal
+from .views import View, current, views
+
+MANIFEST = ".generated"
+Files = dict[str, str | bytes]
+
+
+def write_reports(
+    store: Store,
+    folder: Path,
+    console: Console,
+    asked: Sequence[Settings] = (),
+    budget: int | None = None,
+) -> None:
+    """Report on every run of the store. The top folder is for the protocol of the runs `asked`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        records = store.records()
+        fresh = current(records, asked)
+        stale = {record.key for record in records} - {record.key for record in fresh}
+        files: Files = {"runs.csv": to_csv(runs.runs_frame(records, stale))}
+        found = views(fresh, store.searches(), asked, budget)
+        styles = looks(
+            [
+                *(name for view in found for name in view.samplers),
+                *(r.settings.sampler.name for r in fresh),
+            ]
+        )
+        for view in found:
+            comparisons = [Comparison(layout, view) for layout in layouts(view)]
+            if view is found[0]:
+                _show(comparisons, asked, console)
+                links = {other.label: f"other/{other.folder}/index.html" for other in found[1:]}
+                extra = [runs.across(view, found[1:])] if links else []
+                files |= _report(view, comparisons, styles, links, extra, store.failures())
+            else:
+                made = _report(
+                    view, comparisons, styles, {found[0].label: "../../index.html"}, [], []
+                )
+                files |= {f"other/{view.folder}/{name}": content for name, content in made.items()}
+        _replace(folder, files)
+    if found:
+        console.print(f"Tables, figures and {folder / 'index.html'} are written.", soft_wrap=True)
+
+
+def _report(
+    view: View, comparisons: list[Comparison], styles: dict[str, Look], links: dict[str, str],
+    extra: list[Table], failures: list[Failure],
+) -> Files:  # fmt: skip
+    from .figures import pictures  # Matplotlib is slow to import, and a dry run does without.
+
+    findings, claims = reproduction.judge(view)
+    versus = [claims, reproduction.beside_paper(view), reproduction.agreement(view)]
+    results, data, cost = [c.table for c in comparisons], runs.table2(view), runs.costs(view)
+    extra = [t for t in (*([runs.tuning(view)] if view.budget else []), cost, *extra) if t.blocks]
+    tables, drawn = [data, *results, *extra, *versus], pictures(view, styles)
+    tests = [c.tests for c in comparisons if len(c.tests)] or [comparisons[0].tests]
+    files: Files = {
+        "significance.csv": to_csv(pd.concat(tests)),
+        "tables.tex": latex_document(tables),
+    }
+    for table in tables:
+        files[f"{table.name}.csv"] = to_csv(table.tidy)
+        files[f"{table.name}.tex"] = to_latex(table)
+        files[f"{table.name}.md"] = to_markdown(table)
+    for picture in drawn:
+        files |= {f"{picture.name}.png": picture.png, f"{picture.name}.pdf": picture.pdf}
+    files["index.html"] = page(
+        view, styles, findings=findings, rule=reproduction.RULE, judged=bool(versus[1].blocks),
+        tables=[*results, *extra, data], reproduction=versus, cost=cost, pictures=drawn,
+        links=links, failures=failures,
+    )  # fmt: skip
+    return files
+
+
+def _show(comparisons: list[Comparison], asked: Sequence[Settings], console: Console) -> None:
+    """Print Table 3, and up to three more tables if the runs asked for need them."""
+    unseen, printed = {settings.key for settings in asked}, 0
+    for c in sorted(comparisons, key=lambda c: c.layout.name in ("table4", "table5")):
+        keys = {record.key for cell in c.shown for record in cell.records}
+        if printed < 4 and (keys & unseen if asked else keys and not printed):
+            console.print(to_terminal(c.table))
+            unseen, printed = unseen - keys, printed + 1
+    if printed:
+        console.print(
+            "R is Recall and N is NDCG. * beats the best baseline, p < 0.05. † reached the cap on epochs."
+        )
+
+
+def _replace(folder: Path, files: Files) -> None:
+    """Write the files, and remove those of an earlier report that this one lacks."""
+    manifest = folder / MANIFEST
+    earlier = manifest.read_text(encoding="utf-8").splitlines() if manifest.exists() else []
+    for name, content in {**files, MANIFEST: "\n".join(sorted(files)) + "\n"}.items():
+        with replacing(folder / name) as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+    for path in (folder / name for name in earlier if name not in files):
+        if path.resolve().is_relative_to(folder.resolve()):
+            path.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                path.parent.rmdir()

@@ -1,0 +1,172 @@
+"""Run a grid from Python. The command line goes through `Session` too."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+
+from ..backbones import Backbone
+from ..datasets.errors import InputError
+from ..datasets.loading import BUILT_IN, Origin
+from ..samplers import Sampler
+from . import plan, tuning, verification
+from .forecast import Forecast
+from .registry import Plugin, Registry
+from .reports import write_reports
+from .reports.runs import runs_frame
+from .runner import Resources, Runner
+from .store import Store
+from .terminal import new_console, sayer
+
+
+class IncompleteError(RuntimeError):
+    """Some runs failed or had no data. `finished` has the others."""
+
+    def __init__(self, problems: list[str], finished: pd.DataFrame) -> None:
+        super().__init__("\n".join(problems))
+        self.finished = finished
+
+
+@dataclass
+class Session:
+    """A checked request, and what can be done with it."""
+
+    planner: plan.Planner
+    cells: list[plan.Cell]
+    tune: int | None
+    resources: Resources
+    results: Path
+    console: Console
+
+    def dry_run(self) -> None:
+        self.planner.offline, say = True, sayer(self.console)
+        store = Store(self.results, say, read_only=True)
+        with self.resources.workers() as workers:
+            forecast = self._forecast(Runner(store, self.resources, workers, self.console))
+        self.console.out("\n".join(forecast.lines()))
+        self.console.print(forecast.by_dataset())
+        say(forecast.summary(count_missing_data=True))
+
+    def verify(self, everything: bool) -> bool:
+        store = Store(self.results, sayer(self.console), read_only=True)
+        cells = self._expected()
+        if everything:
+            cells = verification.stored_cells(store.records(), self.planner)
+        with self.resources.workers() as workers:
+            runner = Runner(store, self.resources, workers, self.console)
+            return verification.verify(self.planner.jobs(cells), runner)
+
+    def run(self, reports: Path | None) -> pd.DataFrame:
+        store, cells = Store(self.results, sayer(self.console)), self.cells
+        self.planner.jobs(cells)  # Bad data is refused before anything is written.
+        for folder in filter(None, (self.results, reports)):
+            folder.mkdir(parents=True, exist_ok=True)
+        with self.resources.workers() as workers:
+            runner = Runner(store, self.resources, workers, self.console)
+            sayer(self.console)(self._forecast(runner).summary(count_missing_data=False))
+            if self.tune:
+                cells = tuning.tune(cells, self.tune, self.planner, runner)
+            runner.train(jobs := self.planner.jobs(cells))
+        asked = [job.settings for job in jobs]
+        if reports:
+            write_reports(store, reports, self.console, asked, self.tune)
+        finished = runs_frame([record for settings in asked if (record := store.get(settings))])
+        problems = [f"{failure.settings.label}: {failure.cause}" for failure in runner.failures]
+        if problems := [*problems, *self.planner.unavailable.values()]:
+            raise IncompleteError(problems, finished)
+        return finished
+
+    def _expected(self) -> list[plan.Cell]:
+        if not self.tune:
+            return self.cells
+        return tuning.expected_cells(self.cells, self.tune, self.planner.registry)
+
+    def _forecast(self, runner: Runner) -> Forecast:
+        return Forecast(self._expected(), self.planner, runner)
+
+
+def session(
+    grid: str | Path | None = None,
+    *,
+    datasets: Iterable[Origin] | Mapping[str, pd.DataFrame] | Origin | None = None,
+    samplers: Iterable[str | type[Sampler]] | None = None,
+    backbones: Iterable[str | type[Backbone]] | None = None,
+    losses: Iterable[str] | None = None,
+    seeds: Iterable[int] | None = None,
+    options: Mapping[str, Any] | None = None,
+    epochs: int | None = None,
+    plugins: Iterable[Plugin] = (),
+    tune: int | None = None,
+    shard: tuple[int, int] | None = None,
+    jobs: int | None = None,
+    threads: int = 1,
+    device: Iterable[str] = "auto",
+    cluster: str | None = None,
+    checkpoint_seconds: float = 30,
+    keep_weights: bool = False,
+    data_dir: str | Path | None = None,
+    offline: bool = False,
+    results: str | Path = "results/local",
+    quiet: bool = False,
+) -> Session:
+    for name, count in {"tune": tune, "jobs": jobs, "threads": threads}.items():
+        if count is not None and count < 1:
+            raise InputError(f"{name} must be at least 1, not {count}.")
+    data_dir = data_dir or os.environ.get("NSBENCH_DATA")
+    if data_dir and not Path(data_dir).is_dir():
+        raise InputError(f"The data folder {data_dir} does not exist.")
+    offline = offline or os.environ.get("NSBENCH_OFFLINE", "").lower() not in (
+        "",
+        "0",
+        "false",
+        "no",
+    )
+
+    frames = dict(datasets) if isinstance(datasets, Mapping) else {}
+    given = {"datasets": list(frames) or datasets, "samplers": samplers, "backbones": backbones}
+    given |= {"losses": losses, "seeds": seeds}
+    axes = {axis: _listed(values) for axis, values in given.items() if values is not None}
+    classes = [value for values in axes.values() for value in values if isinstance(value, type)]
+    registry = Registry([*_listed(plugins), *classes])
+    for values in axes.values():
+        for i, value in enumerate(values):
+            if isinstance(value, pd.DataFrame):
+                values[i] = f"dataframe{len(frames) + 1 if frames else ''}"
+                frames[values[i]] = value
+            elif isinstance(value, type | Path):
+                values[i] = (
+                    str(value.absolute()) if isinstance(value, Path) else vars(value)["name"]
+                )
+    for name, frame in frames.items():
+        if name in BUILT_IN or not isinstance(frame, pd.DataFrame):
+            raise InputError(f"{name!r} must name a DataFrame, and not be a built-in data set.")
+
+    console = new_console(quiet)
+    folder = Path(data_dir) if data_dir else None
+    planner = plan.Planner(registry, folder, offline, sayer(console), dict(frames))
+    capped = {} if epochs is None else {"train.epochs": epochs}
+    cells = planner.cells(grid, axes, {**(options or {}), **capped})
+    if shard:
+        cells = plan.shard(cells, *shard, keep_seeds_together=bool(tune))
+    resources = Resources(jobs, threads, _listed(device), cluster, checkpoint_seconds, keep_weights)
+    return Session(planner, cells, tune, resources, Path(results), console)
+
+
+def _listed(values: Any) -> list[Any]:
+    return [values] if isinstance(values, str | int | Path | type | pd.DataFrame) else list(values)
+
+
+def run(
+    grid: str | Path | None = None, *, reports: str | Path | None = None, **request: Any
+) -> pd.DataFrame:
+    """Train the runs that are not stored yet; return a row for each run of the grid.
+
+    The keywords are those of `session`, and mean what the command line's flags mean. Reports are
+    written if `reports` names a folder. Raises `InputError` before training if the request is
+    wrong, and `IncompleteError` after it if a run failed.
+    """
+    return session(grid, **request).run(Path(reports) if reports else None)

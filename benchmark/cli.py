@@ -1,0 +1,138 @@
+"""The command line. Heavy imports wait until the arguments are known to need them."""
+
+import argparse
+import contextlib
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..datasets.errors import InputError
+
+AXES = {
+    "datasets": "names or paths",
+    "samplers": "names",
+    "backbones": "names",
+    "losses": "bce, bpr",
+    "seeds": "whole numbers",
+}
+
+
+def _option(text: str) -> tuple[str, object]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE, such as mdcns.tau=0.7")
+    if value.startswith("["):
+        with contextlib.suppress(ValueError):
+            return name, json.loads(value)
+    return name, value
+
+
+def _shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N, such as 2/8")
+    return int(index), int(count)
+
+
+def parser() -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(
+        prog="nsbench",
+        description="Benchmark negative samplers for sequential recommendation. "
+        "With no arguments it runs the demo.",
+        epilog="Exit status: 0 all done, 1 some runs failed, 2 bad usage or input.",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    add = made.add_argument_group("what to run").add_argument
+    add(
+        "--grid", metavar="NAME|FILE", help="demo, paper, full, extended, table3 to table7, or TOML"
+    )
+    for axis, values in AXES.items():
+        add(
+            f"--{axis}",
+            nargs="+",
+            action="extend",
+            metavar="X",
+            help=f"replace this axis: {values}",
+        )
+    add("--set", dest="options", nargs="+", action="extend", type=_option, metavar="KEY=VALUE",
+        help="an option, such as mdcns.tau=0.7; --list has them all")  # fmt: skip
+    add("--epochs", type=int, metavar="N", help="the cap on epochs (300)")
+    add("--plugin", dest="plugins", nargs="+", action="extend", metavar="FILE",
+        help="load samplers or backbones from a Python file")  # fmt: skip
+    add("--tune", type=int, metavar="N", help="give each sampler N trials, chosen on validation")
+    add("--shard", type=_shard, metavar="I/N", help="run share I, from 1, of N")
+
+    add = made.add_argument_group("where to run").add_argument
+    add("--jobs", type=int, metavar="N", help="runs at once (enough to fill the machine)")
+    add("--threads", type=int, metavar="N", help="threads a run (1)")
+    add("--device", nargs="+", metavar="X", help="auto, cpu, cuda or cuda:N (auto)")
+    add("--cluster", metavar="ADDRESS", help="a Dask scheduler")
+
+    add = made.add_argument_group("files").add_argument
+    add("--data-dir", metavar="DIR", help="look here for data before downloading (NSBENCH_DATA)")
+    add("--offline", action="store_true", help="never download (NSBENCH_OFFLINE)")
+    add("--results", type=Path, default=Path("results/local"), metavar="DIR", help="(%(default)s)")
+    add("--reports", type=Path, default=Path("reports/local"), metavar="DIR", help="(%(default)s)")
+    add("--keep-weights", action="store_true", help="store each run's best weights")
+    add("--checkpoint-seconds", type=float, metavar="S", help="time between checkpoints (30)")
+
+    modes = made.add_argument_group("instead of running").add_mutually_exclusive_group()
+    for mode, text in {
+        "list": "show samplers, backbones, data sets, grids and options",
+        "dry-run": "show the runs, and an estimate of their time",
+        "report-only": "rebuild the reports from stored runs",
+        "verify": "train stored runs again and compare",
+    }.items():
+        modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=text)
+    return made
+
+
+def _main(arguments: argparse.Namespace) -> int:
+    from .terminal import new_console, sayer
+
+    request = vars(arguments)
+    mode, reports, console = request.pop("mode", None), request.pop("reports"), new_console()
+    if mode == "report-only":
+        from .reports import write_reports
+        from .store import Store
+
+        store = Store(request["results"], sayer(console), read_only=True)
+        if not store.records():
+            raise InputError(f"{store.folder} holds no runs. Name the folder with --results.")
+        write_reports(store, reports, console)
+        return 0
+    if mode == "list":
+        from .listing import show
+        from .registry import Registry
+
+        show(Registry(request.get("plugins", ())), console)
+        return 0
+
+    from .api import IncompleteError, session
+
+    request["options"] = dict(request.get("options", ()))
+    asked = session(**request)
+    if mode == "dry-run":
+        asked.dry_run()
+    elif mode == "verify":
+        return 0 if asked.verify(everything=not request.keys() & {"grid", *AXES}) else 1
+    else:
+        try:
+            asked.run(reports)
+        except IncompleteError as error:
+            print(f"Not everything ran; the same command tries again.\n{error}", file=sys.stderr)
+            return 1
+    return 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _main(parser().parse_args(argv))
+    except (InputError, OSError) as error:
+        print(f"nsbench: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from here.", file=sys.stderr)
+        return 130

@@ -1,0 +1,62 @@
+"""How long runs will take: a table of costs, corrected by the runs already made."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from statistics import median
+
+from .records import Method, Record, Training
+
+# Microseconds a target, on one thread of the machine in docs/performance.md.
+BACKBONES = {"sasrec": 14, "linrec": 17, "fmlp4rec": 11, "gru4rec": 8, "mamba4rec": 23}
+SAMPLERS = {"rns": 0, "pns": 0, "ahns": 1, "srns": 6, "in-batch": 10, "full-softmax": 130}
+OTHER_BACKBONE, OTHER_SAMPLER = 20, 4
+PREFIX_FACTOR, WITH_VALIDATION = 20, 1.3
+USUAL_EPOCHS = 180
+
+
+def step_cost(backbone: Method, sampler: Method, peer: Method | None) -> float:
+    extra = SAMPLERS.get(sampler.name, OTHER_SAMPLER)
+    return sum(BACKBONES.get(m.name, OTHER_BACKBONE) + extra for m in (backbone, peer) if m)
+
+
+def duration(seconds: float) -> str:
+    for unit, size in ("days", 86400), ("h", 3600), ("min", 60):
+        if seconds >= 1.5 * size:
+            return f"{seconds / size:.{0 if seconds >= 10 * size else 1}f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+class Estimator:
+    """`here` are the stored runs made on hardware like this, `records` all of them."""
+
+    def __init__(self, records: Iterable[Record], here: Iterable[Record]) -> None:
+        speeds, epochs = defaultdict(list), defaultdict(list)
+        for record in here:
+            s, train = record.settings, Training(**record.settings.train)
+            spent = record.epoch_seconds + median(record.curve("valid_seconds"))
+            listed = self._listed(record.data.targets[0], s.backbone, s.sampler, s.peer, train)
+            for group in (s.dataset, train.schedule), None:
+                speeds[group].append(spent / listed)
+        for record in records:
+            if not record.reached_cap or record.epochs >= USUAL_EPOCHS:
+                epochs[record.settings.dataset].append(record.epochs)
+        self.measured = len(speeds.get(None, []))
+        self._speeds = {group: median(values) for group, values in speeds.items()}
+        self._epochs = {dataset: median(values) for dataset, values in epochs.items()}
+
+    @staticmethod
+    def _listed(
+        targets: int, backbone: Method, sampler: Method, peer: Method | None, train: Training
+    ) -> float:
+        factor = WITH_VALIDATION * (PREFIX_FACTOR if train.schedule == "prefix" else 1)
+        return targets * step_cost(backbone, sampler, peer) * factor / 1e6
+
+    def epoch_seconds(
+        self, dataset: str, targets: int, backbone: Method, sampler: Method, peer: Method | None,
+        train: Training,
+    ) -> float:  # fmt: skip
+        speed = self._speeds.get((dataset, train.schedule), self._speeds.get(None, 1))
+        return speed * self._listed(targets, backbone, sampler, peer, train)
+
+    def epochs(self, dataset: str, train: Training) -> float:
+        return min(train.epochs, self._epochs.get(dataset, USUAL_EPOCHS))

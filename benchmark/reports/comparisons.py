@@ -1,0 +1,246 @@
+"""Tables 3 to 7 and the other backbone and loss tables, with their tests."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import paper
+from ..records import METRICS, slug
+from ..statistics import LEVEL, holm
+from .table import MISSING, Block, Entry, Table, entries
+from .views import Cell, Panel, View
+
+THREE = ("rns", "dns+", "mdcns")
+AT_5_AND_10 = tuple(name for name in METRICS if not name.endswith("@20"))
+TIDY = "dataset backbone loss sampler split schedule tuning_trials metric mean sd seeds".split()
+TIDY += "place significant reached_cap change_percent".split()
+TESTS = "table dataset backbone loss metric sampler versus effect low high p p_holm".split()
+TESTS += "sd sd_versus seeds seeds_versus users targets".split()
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    title: str
+    pairs: tuple[tuple[str, str], ...]
+    rows: tuple[str, ...]
+    """Shown even when missing."""
+    metrics: tuple[str, ...] = METRICS
+    optional: tuple[str, ...] = paper.REFERENCES
+    """Shown where they were run, as are a user's samplers."""
+    ablation: bool = False
+
+    @property
+    def published(self) -> list[str]:
+        """The data sets of the paper's table."""
+        return list(
+            dict.fromkeys(r.dataset for r in paper.rows() if f"table{r.table}" == self.name)
+        )
+
+
+def layouts(view: View) -> Iterator[Layout]:
+    main = (("sasrec", "bce"),)
+    yield Layout("table3", "Negative samplers with SASRec and the BCE loss", main, paper.NINE)
+    for name, loss, backbones in (
+        ("table4", "bce", ("sasrec", "linrec", "fmlp4rec")),
+        ("table5", "bpr", ("sasrec", "gru4rec", "mamba4rec")),
+    ):
+        pairs = tuple((backbone, loss) for backbone in backbones)
+        yield Layout(
+            name, f"Three backbones with the {loss.upper()} loss", pairs, THREE, AT_5_AND_10, ()
+        )
+    yield Layout(
+        "table6", "Ablations of MDCNS, with SASRec and the BCE loss", main,
+        ("mdcns", "mdcns-no-cd", "mdcns-no-cd-dr", "dns+"), AT_5_AND_10,
+        ("mdcns-twin", "dns+x3", "mdcns-text"), ablation=True,
+    )  # fmt: skip
+    yield Layout(
+        "table7", "MDCNS with GRU4Rec as a weak peer, with SASRec and the BCE loss", main,
+        ("rns", "dns+", "mdcns-weak-peer", "mdcns"), AT_5_AND_10, (),
+    )  # fmt: skip
+    for number, (backbone, loss) in enumerate(view.pairs):
+        if (backbone, loss) not in main:
+            own = "" if backbone in paper.BACKBONES else f"-{number}"  # Slugs may coincide.
+            name = f"matrix-{slug(backbone).replace('+', '-')}{own}-{loss}"
+            title = f"Negative samplers with {view.title('backbone', backbone)} and the {loss.upper()} loss"
+            optional = (*paper.VARIANTS, *paper.REFERENCES)
+            yield Layout(name, title, ((backbone, loss),), paper.NINE, METRICS, optional)
+
+
+def metric_title(name: str) -> str:
+    return name.replace("recall", "Recall").replace("ndcg", "NDCG")
+
+
+def percent_change(value: float, base: float) -> float:
+    return 100 * (value - base) / base if base else np.nan
+
+
+def best_baseline(cells: Mapping[str, Cell], metric: str) -> str | None:
+    present = [name for name in paper.BASELINES if name in cells]
+    return max(present, key=lambda name: cells[name].mean(metric), default=None)
+
+
+def _percent(change: float) -> str:
+    return f"{change:+.2f}%".replace("-", "−") if np.isfinite(change) else MISSING
+
+
+class Comparison:
+    """A layout filled from a view."""
+
+    def __init__(self, layout: Layout, view: View) -> None:
+        self.layout, self.view = layout, view
+        self.shown: list[Cell] = []
+        self.tidy: list[dict[str, Any]] = []
+        self.tested: list[dict[str, Any]] = []
+        own = [name for name in view.samplers if name not in paper.SAMPLER_TITLES]
+        self.samplers = [*layout.rows, *layout.optional, *own]
+        self.datasets = [dataset for dataset in view.datasets if self._belongs(dataset)]
+        panels = [Panel(dataset, *pair) for dataset in self.datasets for pair in layout.pairs]
+        blocks = [self._block(panel) for panel in panels]
+        first = "Data set, backbone" if len(layout.pairs) > 1 else "Data set"
+        header = [first, "Method", "Seeds", *map(metric_title, layout.metrics)]
+        tidy = pd.DataFrame(self.tidy, columns=TIDY).astype({"place": "Int64"})
+        self.table = Table(layout.name, layout.title, self._notes(), header, blocks, tidy)
+        self.tests = pd.DataFrame(self.tested, columns=TESTS)
+        self.tests["p_holm"] = holm(self.tests["p"])
+
+    def _belongs(self, dataset: str) -> bool:
+        """It has a run for this table; outside the paper's data sets, one that Table 3 lacks."""
+        found = [
+            (pair, name)
+            for pair in self.layout.pairs
+            for name in self.view.cells(Panel(dataset, *pair))
+            if name in self.samplers
+        ]
+        if self.layout.name == "table3" or dataset in self.layout.published:
+            return bool(found)
+        return any(pair != ("sasrec", "bce") or name in paper.VARIANTS for pair, name in found)
+
+    def _block(self, panel: Panel) -> Block:
+        layout, everything = self.layout, self.view.cells(panel)
+        cells = {name: everything[name] for name in self.samplers if name in everything}
+        self.shown += cells.values()
+        rows = {}
+        for name in self.samplers:
+            title = self.view.title("sampler", name)
+            if layout.ablation and title == "DNS+":
+                title = paper.LAST_ABLATION
+            if cell := cells.get(name):
+                rows[name] = entries(title + " †" * cell.reached_cap, len(cell.records))
+            elif name in layout.rows:
+                rows[name] = entries(title, 0)
+        gain = entries("Gain of MDCNS", "")
+        for metric in layout.metrics:
+            baseline = best_baseline(cells, metric)
+            stars = self._test(panel, metric, cells, baseline)
+            levels = sorted({round(cell.mean(metric), 4) for cell in cells.values()}, reverse=True)
+            for name, row in rows.items():
+                versus = "mdcns" if layout.ablation else baseline
+                row.append(self._entry(panel, metric, name, cells, levels, name in stars, versus))
+            change = np.nan
+            if baseline and "mdcns" in cells:
+                change = percent_change(cells["mdcns"].mean(metric), cells[baseline].mean(metric))
+            gain.append(Entry(_percent(change), star="mdcns" in stars))
+        title = self.view.title("dataset", panel.dataset)
+        if len(layout.pairs) > 1:
+            title += f", {self.view.title('backbone', panel.backbone)}"
+        return Block(title, list(rows.values()), None if layout.ablation else gain)
+
+    def _test(
+        self, panel: Panel, metric: str, cells: dict[str, Cell], baseline: str | None
+    ) -> set[str]:
+        """Test each row that is not a baseline; return those that beat the best baseline."""
+        stars = set()
+        for name, cell in cells.items():
+            for versus in () if name in paper.BASELINES else (baseline, "mdcns"):
+                if versus and versus != name and (other := cells.get(versus)):
+                    lead = cell.estimate(metric, less=other)
+                    if versus == baseline and lead.p < LEVEL and lead.mean > 0:
+                        stars.add(name)
+                    self.tested.append({
+                        "table": self.layout.name, **panel._asdict(), "metric": metric,
+                        "sampler": name, "versus": versus,
+                        "effect": lead.mean, "low": lead.low, "high": lead.high, "p": lead.p,
+                        "sd": cell.deviation(metric), "sd_versus": other.deviation(metric),
+                        "seeds": len(cell.records), "seeds_versus": len(other.records),
+                        "users": len(set(cell.first.users)), "targets": len(cell.first.users),
+                    })  # fmt: skip
+        return stars
+
+    def _entry(
+        self, panel: Panel, metric: str, name: str, cells: dict[str, Cell], levels: list[float],
+        star: bool, versus: str | None,
+    ) -> Entry:  # fmt: skip
+        view = self.view
+        row: dict[str, Any] = {**panel._asdict(), "sampler": name, "metric": metric, "seeds": 0}
+        row |= {"split": view.split, "schedule": view.schedule, "tuning_trials": view.budget or 0}
+        self.tidy.append(row)
+        if not (cell := cells.get(name)):
+            return Entry(MISSING)
+        mean, deviation = cell.mean(metric), cell.deviation(metric)
+        place = 1 + levels.index(round(mean, 4))
+        row |= {"mean": mean, "sd": deviation, "seeds": len(cell.records), "place": place}
+        row |= {"significant": star, "reached_cap": cell.reached_cap}
+        asides = [f"±{deviation:.4f}".replace("±0.", "±.")] if np.isfinite(deviation) else []
+        if versus in cells and versus != name:
+            row["change_percent"] = change = percent_change(mean, cells[versus].mean(metric))
+            asides += [f"({_percent(change)})"] if self.layout.ablation else []
+        marked = place if len(cells) > place else 0
+        return Entry(
+            f"{mean:.4f}",
+            marked,
+            star and (name != "mdcns" or self.layout.ablation),
+            " ".join(asides),
+        )
+
+    def _notes(self) -> str:
+        if not self.shown:
+            return "No run for this table has been made."
+        view, layout = self.view, self.layout
+        seeds = sorted({record.settings.seed for cell in self.shown for record in cell.records})
+        others = [c for c in view.changes if not c.startswith(("train.schedule=", "data.split="))]
+        notes = [
+            f"Full ranking on the test set; {view.split} split; {view.schedule} schedule; "
+            + (
+                f"tuned on validation, at most {view.budget} trials a sampler"
+                if view.budget
+                else "untuned"
+            )
+            + "".join(f"; {change}" for change in others)
+            + ".",
+            f"Mean over seeds ({', '.join(map(str, seeds))}), ± their standard deviation."
+            if len(seeds) > 1
+            else f"One seed ({seeds[0]}).",
+            "Best in bold, second underlined.",
+            "In brackets, the change from MDCNS."
+            if layout.ablation
+            else "The gain is over the best of the paper's baselines shown.",
+            f"A star marks a lead over that baseline with p < {LEVEL} (paired two-sided t-test, "
+            "jackknife over users, uncorrected).".replace(
+                "that baseline", "DNS+, the last ablation," if layout.ablation else "that baseline"
+            ),
+        ]
+        if any(cell.reached_cap for cell in self.shown):
+            notes.append("† A run reached the cap on epochs.")
+        if any(not row["seeds"] for row in self.tidy):
+            notes.append("A dash is a missing run.")
+        if absent := [name for name in layout.published if name not in self.datasets]:
+            notes.append(f"Not run: {', '.join(paper.DATASET_TITLES[name] for name in absent)}.")
+        if note := stand_in_note(view, self.shown):
+            notes.append(note)
+        if "synthetic" in self.datasets:
+            notes.append("Synthetic is generated data, and says nothing about real users.")
+        return " ".join(notes)
+
+
+def stand_in_note(view: View, cells: list[Cell]) -> str:
+    used = {cell.first.settings.backbone.name for cell in cells}
+    names = [paper.BACKBONE_TITLES[name] for name in paper.STAND_INS if name in used]
+    if not names or view.schedule != "packed":
+        return ""
+    return (
+        f"{' and '.join(names)}: a causal stand-in for the paper's backbone, which is not causal."
+    )

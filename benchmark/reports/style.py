@@ -1,0 +1,36 @@
+"""One look for each sampler, in every figure and on the page."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from .. import paper
+
+# Paul Tol's muted and vibrant schemes and Okabe and Ito's, all made for colour-blind readers.
+MUTED = "#999933 #88CCEE #DDCC77 #44AA99 #117733 #332288 #CC6677 #AA4499 #000000".split()
+VIBRANT = "#0077BB #33BBEE #009988 #EE7733 #CC3311 #EE3377".split()
+OKABE_ITO = "#E69F00 #56B4E9 #D55E00 #882255 #0072B2 #009E73 #CC79A7".split()
+OTHERS = "#EE6677 #4477AA #228833 #CCBB44 #66CCEE #AA3377 #777777".split()
+MARKERS = "ov^<>sDP*"
+
+
+@dataclass(frozen=True)
+class Look:
+    colour: str
+    line: str
+    marker: str
+
+
+def looks(samplers: Iterable[str]) -> dict[str, Look]:
+    """Beyond nine, colours come close, so each group also has a line style of its own."""
+    own = sorted(set(samplers) - set(paper.SAMPLER_TITLES))
+    groups = (
+        (paper.NINE, MUTED, "-", MARKERS),
+        (paper.VARIANTS, VIBRANT, ":", "dph"),
+        (paper.REFERENCES, OKABE_ITO, "--", "X"),
+        (own, OTHERS, "-.", "H8"),
+    )
+    return {
+        name: Look(colours[i % len(colours)], line, markers[i % len(markers)])
+        for names, colours, line, markers in groups
+        for i, name in enumerate(names)
+    }

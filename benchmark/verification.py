@@ -1,0 +1,67 @@
+"""Train stored runs again, and say how far the results agree."""
+
+import numpy as np
+
+from ..datasets.errors import InputError
+from ..datasets.loading import BUILT_IN
+from .plan import Cell, Planner
+from .progress import Display
+from .records import Record
+from .runner import Runner
+from .training import Job
+from .workers import Task, Worker
+
+
+def stored_cells(records: list[Record], planner: Planner) -> list[Cell]:
+    """The cells of those records that name built-in data and methods at hand."""
+    cells = []
+    for s in (record.settings for record in records):
+        methods = [method for method in (s.backbone, s.sampler, s.peer) if method]
+        if s.dataset in BUILT_IN and all(m.name in planner.registry.versions for m in methods):
+            axes = {
+                "datasets": [s.dataset],
+                "backbones": [s.backbone.name],
+                "samplers": [s.sampler.name],
+                "losses": [s.loss if s.loss != "own" else "bce"],
+                "seeds": [s.seed],
+            }
+            options = {m.name: {name: m.options[name] for name in m.changed} for m in methods}
+            cells += planner.cells(None, axes, {"train": s.train, "data": s.data, **options})
+    return cells
+
+
+def verify(jobs: list[Job], runner: Runner) -> bool:
+    """False if a run fails, or differs although software and hardware are the same."""
+    stored = {job.settings.key: r for job in jobs if (r := runner.store.get(job.settings))}
+    if not stored:
+        raise InputError(
+            f"{runner.store.folder} has none of these runs, so nothing can be verified."
+        )
+    identical, faults = [], []
+
+    def again(job: Job, worker: Worker, display: Display) -> str:
+        old = stored[job.settings.key]
+        with display.running(job) as on_epoch:
+            outcome = worker.run(Task(job, old.environment["threads"]), on_epoch)
+        if not (new := outcome.record):
+            faults.append(job)
+            return f"FAILED: {outcome.cause}"
+        if new.ranks == old.ranks:
+            identical.append(job)
+            return f"all {len(new.ranks):,} ranks agree"
+        changed = [
+            name for name, value in new.environment.items() if old.environment.get(name) != value
+        ]
+        if not changed:
+            faults.append(job)
+        return (
+            f"{np.mean(np.equal(new.ranks, old.ranks)):.1%} of ranks agree; NDCG@10 is "
+            f"{new.metrics['ndcg@10']:.4f} and was {old.metrics['ndcg@10']:.4f}; "
+            + (f"not the same: {', '.join(changed)}" if changed else "DIFFERENT on the same set-up")
+        )
+
+    runner.each([job for job in jobs if job.settings.key in stored], again)
+    runner.console.print(f"{len(identical)} of {len(stored)} runs gave identical ranks.")
+    if others := len(runner.store.records()) - len(stored):
+        runner.console.print(f"{others} other stored runs are stale or were not named.")
+    return not faults
