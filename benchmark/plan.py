@@ -4,10 +4,14 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+import torch
+
+from ..backbones import Backbone
 from ..datasets.catalogue import SOURCES
 from ..datasets.errors import InputError, UnavailableError, unknown
 from ..datasets.loading import Dataset, Origin, dataset_name, load
@@ -17,7 +21,7 @@ from . import grids, paper
 from .costs import step_cost
 from .records import OWN_LOSS, Method, Settings, Training
 from .registry import Registry
-from .training import ComponentError, Job, blame
+from .training import Job, blame
 
 
 @dataclass(frozen=True)
@@ -152,11 +156,8 @@ class Planner:
     ) -> tuple[Method, Method, Method | None]:
         kind = self.registry.sampler(sampler)
         method = self.registry.method(sampler, sections[sampler], dataset)
-        try:
-            with blame(kind):
-                peer = kind(**method.options).peer(backbone)
-        except ComponentError as error:
-            raise InputError(str(error)) from None
+        with blame(kind, InputError):
+            peer = kind(**method.options).peer(backbone)
         models = []
         for name in filter(None, (backbone, peer)):
             if not self.registry.backbone(name).causal and train.schedule == "packed":
@@ -164,8 +165,16 @@ class Planner:
                     f"{self.registry.backbone(name).__name__} is not causal, so the packed schedule "
                     "would show it its targets. Use --set train.schedule=prefix."
                 )
-            models.append(self.registry.method(name, sections[name]))
+            models.append(model := self.registry.method(name, sections[name]))
+            _try_building(self.registry.backbone(name), train.window, json.dumps(model.options))
         return models[0], method, models[1] if peer else None
+
+
+@cache
+def _try_building(kind: type[Backbone], window: int, options: str) -> None:
+    """Options that do not fit together are refused now, not once for each run."""
+    with blame(kind, InputError), torch.random.fork_rng([]):
+        kind(10, window, **json.loads(options))
 
 
 def targets_of(cell: Cell) -> int:

@@ -48,12 +48,12 @@ class ComponentError(Exception):
 
 
 @contextmanager
-def blame(component: type) -> Iterator[None]:
+def blame(component: type, as_error: type[Exception] = ComponentError) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        raise ComponentError(f"{component.__name__}: {kind}{error}") from error
+        raise as_error(f"{component.__name__}: {kind}{error}") from error
 
 
 class Trainer:

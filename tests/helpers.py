@@ -1,9 +1,22 @@
+import sys
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import torch
 from scipy import stats
 
+from nsbench.benchmark.api import session
+from nsbench.benchmark.records import Method, Record, Settings, Training
+from nsbench.benchmark.store import Store
 from nsbench.datasets.batches import Schedule
+from nsbench.datasets.options import Preparation
 from nsbench.datasets.sequences import Sequences, Targets
+from nsbench.datasets.summary import Counts, Summary
+from nsbench.datasets.synthetic import generate
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, str(ROOT / "run_benchmark.py")]
 
 
 def all_targets(lists, n_items):
@@ -37,3 +50,59 @@ def assert_law(items, probabilities):
 def assert_same_law(ours, literal, n_items):
     table = np.stack([frequencies(ours, n_items), frequencies(literal, n_items)])
     assert stats.chi2_contingency(table[:, table.sum(0) > 0]).pvalue > 1e-3
+
+
+def make_job(sampler="rns", backbone="sasrec", loss="bce", dataset="synthetic", seed=0, **request):
+    asked = session(
+        datasets=dataset, samplers=sampler, backbones=backbone, losses=loss, seeds=seed, quiet=True,
+        **request,
+    )  # fmt: skip
+    (job,) = asked.planner.jobs(asked.cells)
+    return job
+
+
+def small_log(path, users=60, items=40, seed=0):
+    """A CSV file of planted sequences: one training step an epoch."""
+    events = generate(users, items, mean_length=9, seed=seed)
+    frame = pd.DataFrame({"user": events.users, "item": events.items})
+    frame.assign(time=np.arange(len(frame))).to_csv(path, index=False)
+    return str(path)
+
+
+def stored_ranks(folder):
+    return {record.key: record.ranks for record in Store(Path(folder)).records()}
+
+
+def fake_record(
+    ranks, sampler="rns", dataset="beauty", backbone="sasrec", loss="bce", seed=0, users=None,
+    options=None, version="1", finished="2027", fingerprint="f", data=None, **train,
+):  # fmt: skip
+    """A record with chosen ranks, for the reports."""
+    settings = Settings(
+        dataset=dataset,
+        fingerprint=fingerprint,
+        data=Preparation(**data or {}).model_dump(),
+        train=Training(**train).model_dump(),
+        backbone=Method(name=backbone, version="1", options={}, changed=[]),
+        sampler=Method(
+            name=sampler, version=version, options=options or {}, changed=list(options or ())
+        ),
+        peer=None,
+        loss=loss,
+        seed=seed,
+    )
+    counts = Counts(users=100, items=50, events=900)
+    curves = ["loss", "ranking_loss", "train_seconds", "valid_seconds", "valid_ndcg@20"]
+    return Record(
+        key=settings.key,
+        settings=settings,
+        data=Summary(
+            read=counts, kept=counts, repeats_removed=0, tied_share=None, targets=(9, 9, len(ranks))
+        ),
+        environment={},
+        finished=finished,
+        best_epoch=2,
+        curves={name: [1.0] * 32 for name in curves},
+        users=[str(user) for user in (range(len(ranks)) if users is None else users)],
+        ranks=[int(rank) for rank in ranks],
+    )

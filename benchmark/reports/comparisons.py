@@ -15,10 +15,10 @@ from .views import Cell, Panel, View
 
 THREE = ("rns", "dns+", "mdcns")
 AT_5_AND_10 = tuple(name for name in METRICS if not name.endswith("@20"))
-TIDY = "dataset backbone loss sampler split schedule tuning_trials metric mean sd seeds".split()
-TIDY += "place significant reached_cap change_percent".split()
-TESTS = "table dataset backbone loss metric sampler versus effect low high p p_holm".split()
-TESTS += "sd sd_versus seeds seeds_versus users targets".split()
+TIDY = ["dataset", "backbone", "loss", "sampler", "split", "schedule", "tuning_trials", "metric", "mean", "sd", "seeds"]
+TIDY += ["place", "significant", "reached_cap", "change_percent"]
+TESTS = ["table", "dataset", "backbone", "loss", "metric", "sampler", "versus", "effect", "low", "high", "p", "p_holm"]
+TESTS += ["sd", "sd_versus", "seeds", "seeds_versus", "users", "targets"]
 
 
 @dataclass(frozen=True)

@@ -171,7 +171,7 @@ def judge(view: View) -> tuple[list[Finding], Table]:
         footer = [Entry(f"All {len(panels)} settings"), Entry(overall, 1), *entries("", "", "")]
         blocks.append(Block(claim.text, rows or [entries(MISSING, "", "", "", "")], footer))
     header = ["Claim", "Setting", "Verdict", "Against", "Lead", "p"]
-    columns = "claim dataset backbone loss verdict versus percent p note".split()
+    columns = ["claim", "dataset", "backbone", "loss", "verdict", "versus", "percent", "p", "note"]
     notes = " ".join(
         [RULE, stand_in_note(view, [c for p in view.panels for c in comparable(view, p).values()])]
     )

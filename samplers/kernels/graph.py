@@ -47,7 +47,9 @@ class Graph:
     @cached_property
     def _adjacency(self) -> Tensor:
         degrees, edges = self.offsets.diff(), len(self.neighbours)
-        pairs = torch.stack([degrees.repeat_interleave(output_size=edges), self.neighbours.long()])
+        pairs = torch.stack(
+            [torch.repeat_interleave(degrees, output_size=edges), self.neighbours.long()]
+        )
         ones, size = torch.ones(edges, device=pairs.device), (len(degrees),) * 2
         return torch.sparse_coo_tensor(pairs, ones, size, is_coalesced=True, check_invariants=False)
 

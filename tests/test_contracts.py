@@ -1,0 +1,44 @@
+"""Every built-in passes the shipped contracts, and the contracts catch faults."""
+
+import pytest
+import torch
+
+from nsbench import backbones, samplers
+from nsbench.backbones.contract import BackboneContract
+from nsbench.samplers.contract import SamplerContract
+
+
+class TestSamplers(SamplerContract):
+    @pytest.fixture(autouse=True, params=samplers.BUILT_IN)
+    def _each(self, request, both_paths):
+        self.sampler = request.param
+
+
+class TestBackbones(BackboneContract):
+    @pytest.fixture(autouse=True, params=backbones.BUILT_IN)
+    def _each(self, request, both_paths):
+        self.backbone = request.param
+
+
+def test_a_sampler_that_ignores_history_fails():
+    class Careless(samplers.Sampler):
+        def select(self, step):
+            return torch.randint(step.n_items, (len(step), 1))
+
+    class Contract(SamplerContract):
+        sampler = Careless
+
+    with pytest.raises(AssertionError, match="its history"):
+        Contract().test_no_negative_is_the_target_or_its_history()
+
+
+def test_a_sampler_that_forgets_its_state_fails():
+    class Forgetful(samplers.AdaSIR):
+        def state(self):
+            return {}
+
+    class Contract(SamplerContract):
+        sampler = Forgetful
+
+    with pytest.raises(AssertionError, match="leaves something out"):
+        Contract().test_saved_state_resumes_exactly()

@@ -1,0 +1,157 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import ROOT, make_job, small_log
+
+from nsbench import samplers
+from nsbench.benchmark import IncompleteError, run
+from nsbench.benchmark.cli import main
+from nsbench.benchmark.registry import Registry
+from nsbench.benchmark.training import ComponentError, train
+from nsbench.datasets import InputError
+
+EXAMPLE = (ROOT / "examples/hardest.py").read_text()
+IMPORTS = "import torch\nfrom nsbench.samplers import *\nfrom nsbench.backbones import *\n"
+
+
+def plugin(source, name="my.py"):
+    Path(name).write_text(IMPORTS + source)
+    return name
+
+
+def sampler(body, name="mine", title="Mine"):
+    return f"class {title}(Sampler):\n name = {name!r}\n def select(self, step):\n  {body}\n"
+
+
+def test_the_examples_train_in_workers_and_appear_in_the_tables(capsys):
+    files = [str(ROOT / "examples" / name) for name in ("hardest.py", "last_item.py")]
+    arguments = (
+        "--samplers rns hardest --backbones sasrec last-item --set hardest.pool=20 --epochs 1"
+    )
+    assert main(["--plugin", *files, *arguments.split(), "--jobs", "2"]) == 0
+    assert "hardest (pool=20)" in capsys.readouterr().out
+    assert "hardest (pool=20)" in Path("reports/local/table3.tex").read_text()
+    (matrix,) = Path("reports/local").glob("matrix-last-item*.csv")
+    assert set(pd.read_csv(matrix).dropna(subset="mean")["sampler"]) == {"rns", "hardest"}
+
+
+def test_the_api_examples_run():
+    def output(name):
+        return subprocess.check_output([sys.executable, ROOT / "examples" / name], text=True)
+
+    assert float(output("own_loop.py").split()[-1]) > 0.9
+    assert "dns+" in output("run_grid.py")
+
+
+def test_a_dropped_file_is_found(monkeypatch, tmp_path):
+    monkeypatch.setattr(samplers, "__path__", [str(tmp_path)])
+    Path("mine.py").write_text(EXAMPLE.replace("from nsbench.samplers", "from ."))
+    assert Registry().sampler("hardest")().pool == 50
+
+
+def test_an_entry_point_is_found(monkeypatch, tmp_path):
+    Path("their_package.py").write_text(EXAMPLE)
+    (info := Path("theirs-1.dist-info")).mkdir()
+    (info / "METADATA").write_text("Name: theirs\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[nsbench.plugins]\nx = their_package:HardestOfPool\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert run(samplers="hardest", epochs=1, quiet=True)["sampler"].tolist() == ["hardest"]
+
+
+def test_an_edit_changes_the_versions_that_it_touches_and_no_others():
+    source = "SIZES = [1]\ndef size():\n return SIZES[-1]\n" + sampler(
+        "return step.uniform(size())"
+    )
+    source += (
+        sampler("return step.uniform(2)", "other", "Other") + "class Child(Other):\n name='child'\n"
+    )
+
+    def changed(edited):
+        before, after = (Registry([plugin(text)]).versions for text in (source, edited))
+        return {name for name in before if before[name] != after[name]}
+
+    assert changed("# A comment\n\n" + source) == set()
+    assert changed(source.replace("[1]", "[3]")) == {"mine"}
+    assert changed(source + "SIZES.append(3)\n") == {"mine"}
+    assert changed(source.replace("uniform(2)", "uniform(3)")) == {"other", "child"}
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (sampler("pass", "dns"), "Mine takes the name 'dns', which is in use by the class DNS"),
+        ("class Mine(DNS):\n pass", "Mine needs a name"),
+        ("class Mine(Sampler):\n name = 'mine'", "Mine must define select"),
+        ("class Mine(DNS):\n name = 'x'\n space = {'n': [1]}", "Mine has an option.*x.n"),
+        ("class Mine(DNS):\n name = 'x'\n size = 1 / 0", "line 6, in Mine: ZeroDivisionError"),
+        ("class Mine(", "SyntaxError"),
+        ("", "defines no subclass"),
+    ],
+)
+def test_a_plugin_that_cannot_load(source, message):
+    with pytest.raises(InputError, match=message):
+        Registry([plugin(source)])
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("raise KeyError('k')", "Mine: KeyError: 'k'"),
+        ("return step.uniform(1)[:, 0]", r"Mine: .* shape \[\d+, k\], not \[\d+\]"),
+        ("return step.uniform(1) + step.n_items", "Mine: Item id .* out of range"),
+        ("return step.score(step.uniform(1) - 99)", "Mine: Item id -.* out of range"),
+        ("return step.rand(1)", "Mine: .* integers, not torch.float32"),
+        ("step.uniform(1)", "Mine: .* not NoneType"),
+    ],
+)
+def test_a_sampler_that_goes_wrong(body, message):
+    job = make_job("mine", dataset=small_log("log.csv"), plugins=[plugin(sampler(body))])
+    with pytest.raises(ComponentError, match=message):
+        train(job)
+
+
+def test_a_backbone_that_is_not_causal_is_never_trained_packed():
+    source = "class Peek(Backbone):\n name = 'peek'\n def forward(self, batch):\n"
+    source += "  return batch.at_targets(self.embed(batch).roll(-1, 0))\n"
+    with pytest.raises(ComponentError, match="Peek: it reads later items"):
+        train(make_job(backbone="peek", plugins=[plugin(source)]))
+    declared = [plugin(source + " causal = False\n")]
+    with pytest.raises(InputError, match="Peek is not causal"):
+        make_job(backbone="peek", plugins=declared)
+    job = make_job(
+        backbone="peek", plugins=declared, epochs=1, options={"train.schedule": "prefix"}
+    )
+    assert train(job)[0].epochs == 1
+
+
+def test_failed_runs_are_recorded_and_retried_while_the_others_go_on(tmp_path):
+    flag = tmp_path / "broken"
+    flag.touch()
+    source = f"import os\ndef broken():\n return os.path.exists({str(flag)!r})\n"
+    source += sampler("return 1 / 0 if broken() else step.uniform(1)", "raises", "Raises")
+    source += sampler(
+        "return os.kill(os.getpid(), 9) if broken() else step.uniform(1)", "dies", "Dies"
+    )
+    source += "class Wild(RNS):\n name = 'wild'\n def loss(self, step):\n"
+    source += "  return super().loss(step) * (torch.nan if broken() else 1)\n"
+    names = ["raises", "dies", "wild", "rns"]
+    request = {
+        "samplers": names,
+        "plugins": [plugin(source)],
+        "epochs": 1,
+        "jobs": 2,
+        "quiet": True,
+    }
+    with pytest.raises(IncompleteError) as caught:
+        run(**request)
+    assert caught.value.finished["sampler"].tolist() == ["rns"]
+    stored = " ".join(path.read_text() for path in Path("results/local/failures").iterdir())
+    for cause in "Raises: ZeroDivisionError", "worker died (exit status SIGKILL", "diverged":
+        assert cause in stored
+        assert cause in str(caught.value)
+    flag.unlink()
+    assert len(run(**request)) == 4
+    assert not list(Path("results/local/failures").iterdir())
