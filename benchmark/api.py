@@ -127,8 +127,8 @@ def session(
     )
 
     frames = dict(datasets) if isinstance(datasets, Mapping) else {}
-    given = {"datasets": list(frames) or datasets, "samplers": samplers, "backbones": backbones}
-    given |= {"losses": losses, "seeds": seeds}
+    given: dict[str, object] = {"datasets": list(frames) or datasets, "samplers": samplers}
+    given |= {"backbones": backbones, "losses": losses, "seeds": seeds}
     axes = {axis: _listed(values) for axis, values in given.items() if values is not None}
     classes = [value for values in axes.values() for value in values if isinstance(value, type)]
     registry = Registry([*_listed(plugins), *classes])

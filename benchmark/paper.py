@@ -65,7 +65,7 @@ class Row:
 
 @cache
 def rows() -> list[Row]:
-    """Tables 3 to 7. Toys' Recall@10 for MDCNS, printed as 1.200 in Table 3, is Table 4's 0.1200."""
+    """Tables 3 to 7. MDCNS's Recall@10 on Toys, 1.200 in Table 3, is Table 4's 0.1200."""
     names = {title: name for name, title in SAMPLER_TITLES.items()} | {LAST_ABLATION: "dns+"}
     with Path(__file__).with_name("paper_tables.csv").open(encoding="utf-8") as file:
         return [

@@ -11,7 +11,6 @@ from typing import Any
 
 import torch
 
-from ..backbones import Backbone
 from ..datasets.catalogue import SOURCES
 from ..datasets.errors import InputError, UnavailableError, unknown
 from ..datasets.loading import Dataset, Origin, dataset_name, load
@@ -162,8 +161,8 @@ class Planner:
         for name in filter(None, (backbone, peer)):
             if not self.registry.backbone(name).causal and train.schedule == "packed":
                 raise InputError(
-                    f"{self.registry.backbone(name).__name__} is not causal, so the packed schedule "
-                    "would show it its targets. Use --set train.schedule=prefix."
+                    f"{self.registry.backbone(name).__name__} is not causal, so the packed "
+                    "schedule would show it its targets. Use --set train.schedule=prefix."
                 )
             models.append(model := self.registry.method(name, sections[name]))
             _try_building(self.registry.backbone(name), train.window, json.dumps(model.options))
@@ -171,7 +170,7 @@ class Planner:
 
 
 @cache
-def _try_building(kind: type[Backbone], window: int, options: str) -> None:
+def _try_building(kind: Any, window: int, options: str) -> None:
     """Options that do not fit together are refused now, not once for each run."""
     with blame(kind, InputError), torch.random.fork_rng([]):
         kind(10, window, **json.loads(options))

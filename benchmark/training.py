@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -105,9 +106,11 @@ class Trainer:
             s.pad: s.training(self.options.batch, np.random.default_rng(self.seed("order", epoch)))
             for s in self.train_schedules
         }
-        for batches in zip(*streams.values(), strict=True):
-            by_padding = dict(zip(streams, batches, strict=True))
-            yield tuple(by_padding[schedule.pad] for schedule in self.train_schedules)
+        steps = zip(*streams.values(), strict=True)
+        while ready := list(islice(steps, 16)):  # Built in a row, they find their code cached.
+            for batches in ready:
+                by_padding = dict(zip(streams, batches, strict=True))
+                yield tuple(by_padding[schedule.pad] for schedule in self.train_schedules)
 
     def step(self, batches: tuple[Batch, ...], epoch: int, generator: torch.Generator) -> Step:
         outputs = []

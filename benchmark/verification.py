@@ -1,12 +1,14 @@
 """Train stored runs again, and say how far the results agree."""
 
+from typing import Any
+
 import numpy as np
 
 from ..datasets.errors import InputError
 from ..datasets.loading import BUILT_IN
 from .plan import Cell, Planner
 from .progress import Display
-from .records import Record
+from .records import OWN_LOSS, Record
 from .runner import Runner
 from .training import Job
 from .workers import Task, Worker
@@ -18,11 +20,11 @@ def stored_cells(records: list[Record], planner: Planner) -> list[Cell]:
     for s in (record.settings for record in records):
         methods = [method for method in (s.backbone, s.sampler, s.peer) if method]
         if s.dataset in BUILT_IN and all(m.name in planner.registry.versions for m in methods):
-            axes = {
+            axes: dict[str, list[Any]] = {
                 "datasets": [s.dataset],
                 "backbones": [s.backbone.name],
                 "samplers": [s.sampler.name],
-                "losses": [s.loss if s.loss != "own" else "bce"],
+                "losses": [s.loss if s.loss != OWN_LOSS else "bce"],
                 "seeds": [s.seed],
             }
             options = {m.name: {name: m.options[name] for name in m.changed} for m in methods}

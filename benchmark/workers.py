@@ -149,7 +149,7 @@ class LocalWorker:
 
 
 class ClusterWorker:
-    """A share of a Dask cluster. Data and plug-ins travel with the run, and the record comes back."""
+    """A share of a Dask cluster. Data and plug-ins go with the run; the record comes back."""
 
     def __init__(self, client: Any, device: str) -> None:
         self.client, self.device = client, device

@@ -131,7 +131,7 @@ def _dataset(
     if parts.n_items > MAX_ITEMS:
         raise InputError(f"It has {parts.n_items:,} items, and the limit is {MAX_ITEMS:,}.")
     train = parts.train.sequences
-    for row in np.flatnonzero(train.lengths >= parts.n_items):
+    for row in np.flatnonzero(train.lengths >= parts.n_items).tolist():
         if len(np.unique(train[row])) == parts.n_items:
             user = parts.user_ids[parts.train.users[row]]
             raise InputError(

@@ -94,10 +94,9 @@ def _rows(text: Iterable[str], layout: Layout, lines: "array[int]") -> Iterator[
     try:
         for row in reader:
             if (len(row) == width and row[0]) or "".join(row).strip():
-                if len(row) != width:
-                    # Blank cells at the end of the row, or of the header, carry nothing.
-                    if "".join(row[width:] + layout.header[len(row) :]).strip():
-                        raise csv.Error(f"it has {len(row)} cells for {width} columns")
+                # Blank cells at the end of the row, or of the header, carry nothing.
+                if len(row) != width and "".join(row[width:] + layout.header[len(row) :]).strip():
+                    raise csv.Error(f"it has {len(row)} cells for {width} columns")
                 lines.append(line)
                 yield row
             line = layout.skip + reader.line_num + 1

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Ints = NDArray[np.int64]
 
@@ -32,7 +32,7 @@ class Sequences:
     n_items: int
 
     @classmethod
-    def from_lists(cls, lists: Iterable[Sequence[int]], n_items: int) -> Self:
+    def from_lists(cls, lists: Iterable[ArrayLike], n_items: int) -> Self:
         rows = [np.asarray(row, dtype=np.int64) for row in lists]
         return cls(np.concatenate(rows), offsets_of(np.array([len(r) for r in rows])), n_items)
 

@@ -1,4 +1,4 @@
-"""Dynamic negative sampling (Zhang et al., SIGIR 2013), and its top-M form (Shi et al., WWW 2023)."""
+"""Dynamic negative sampling (Zhang et al., SIGIR 2013), and top-M (Shi et al., WWW 2023)."""
 
 from pydantic import PositiveInt
 from torch import Tensor

@@ -19,6 +19,7 @@ def _isolated(tmp_path, monkeypatch):
     torch.manual_seed(0)
     monkeypatch.setenv("NSBENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("NSBENCH_OFFLINE", "1")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.chdir(tmp_path)
 
 

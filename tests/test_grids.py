@@ -38,7 +38,8 @@ def test_a_grid_file():
     Path("study").mkdir()
     Path("study/log.csv").touch()
     Path("study/grid.toml").write_text(
-        '\ufeffdatasets = ["log.csv"]\nsamplers = ["dns+"]\nset."dns+".m = 4\nset.train.epochs = 7\n'
+        '\ufeffdatasets = ["log.csv"]\nsamplers = ["dns+"]\nset."dns+".m = 4\n'
+        "set.train.epochs = 7\n"
         '[[block]]\n[[block]]\nseeds = [5]\nset = { "dns+.m" = 2 }\n',
         encoding="utf-8",
     )

@@ -77,8 +77,9 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
         parts = torch.get_num_threads()
         if parts > 1:
             numba.set_num_threads(min(parts, numba.config.NUMBA_NUM_THREADS))
+        detach = torch.is_grad_enabled()  # Inside an autograd function there is no need.
         arrays = [
-            a.contiguous().numpy(force=True) if isinstance(a, Tensor) else a for a in arguments
+            a.contiguous().numpy(force=detach) if isinstance(a, Tensor) else a for a in arguments
         ]
         for i in folded:
             arrays[i] = as_rows(arrays[i])
@@ -115,7 +116,7 @@ def new_seed(generator: torch.Generator | None = None) -> int:
 
 
 @inline
-def share(count: int, part: int, parts: int) -> tuple[int, int]:
+def share(count: int, part: int, parts: int) -> tuple[Any, Any]:
     """The bounds of one thread's share of `count` rows."""
     return count * np.int64(part) // parts, count * (np.int64(part) + 1) // parts
 

@@ -8,7 +8,7 @@ broadcast numbers. LLVM splits a row into whatever registers the processor has.
 
 import operator
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NewType
 
 import numpy as np
@@ -68,8 +68,9 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
 
 def _define(function: Callable[..., Any], build: Callable[[Any, Any, Any], Any]) -> None:
     def result(a: Any, b: Any) -> Vector | None:
-        vectors = {kind for kind in (a, b) if not isinstance(kind, types.Number)}
-        return vectors.pop() if len(vectors) == 1 and isinstance(*vectors, Vector) else None
+        vector, other = (a, b) if isinstance(a, Vector) else (b, a)
+        fits = other == vector or isinstance(other, types.Number)
+        return vector if isinstance(vector, Vector) and fits else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs, width = zip(values, signature.args, strict=True), signature.return_type.width
@@ -88,10 +89,8 @@ def larger(a: Any, b: Any) -> Any:
 _define(larger, _larger)
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     for _prefix in "", "i":
-        _define(
-            getattr(operator, _prefix + _name),
-            lambda builder, a, b, name=_instruction: getattr(builder, name)(a, b, flags=FUSE),
-        )
+        _build = partial(getattr(ir.IRBuilder, _instruction), flags=FUSE)
+        _define(getattr(operator, _prefix + _name), _build)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -135,6 +134,22 @@ def add(_context: Any, rows: Any, index: Any, value: Any) -> Any:
         builder.store(builder.fadd(before, values[2], flags=FUSE), address, align=4)
 
     return types.void(rows, index, value), build
+
+
+@intrinsic
+def prefetch(_context: Any, rows: Any, index: Any) -> Any:
+    """Start bringing rows[index] into the cache."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        byte, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        start = builder.bitcast(_address(context, builder, signature, values), byte)
+        for offset in range(0, rows.dtype.size, 64):
+            line = builder.gep(start, [number(offset)])
+            builder.call(function, [line, number(0), number(3), number(1)])  # read, keep, data
+
+    return types.void(rows, index), build
 
 
 @intrinsic

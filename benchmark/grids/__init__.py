@@ -40,7 +40,7 @@ class GridFile(Block):
 
 def flatten(options: Mapping[str, Any]) -> dict[str, Any]:
     """{"train": {"epochs": 2}} as {"train.epochs": 2}."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in options.items():
         if isinstance(value, Mapping) and "." not in name:
             flat |= {f"{name}.{inner}": inner_value for inner, inner_value in value.items()}

@@ -100,7 +100,7 @@ def _show(comparisons: list[Comparison], asked: Sequence[Settings], console: Con
             unseen, printed = unseen - keys, printed + 1
     if printed:
         console.print(
-            "R is Recall and N is NDCG. * beats the best baseline, p < 0.05. † reached the cap on epochs."
+            "R: Recall. N: NDCG. *: beats the best baseline, p < 0.05. †: ran to the cap."
         )
 
 

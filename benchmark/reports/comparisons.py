@@ -15,9 +15,34 @@ from .views import Cell, Panel, View
 
 THREE = ("rns", "dns+", "mdcns")
 AT_5_AND_10 = tuple(name for name in METRICS if not name.endswith("@20"))
-TIDY = ["dataset", "backbone", "loss", "sampler", "split", "schedule", "tuning_trials", "metric", "mean", "sd", "seeds"]
+TIDY = [
+    "dataset",
+    "backbone",
+    "loss",
+    "sampler",
+    "split",
+    "schedule",
+    "tuning_trials",
+    "metric",
+    "mean",
+    "sd",
+    "seeds",
+]
 TIDY += ["place", "significant", "reached_cap", "change_percent"]
-TESTS = ["table", "dataset", "backbone", "loss", "metric", "sampler", "versus", "effect", "low", "high", "p", "p_holm"]
+TESTS = [
+    "table",
+    "dataset",
+    "backbone",
+    "loss",
+    "metric",
+    "sampler",
+    "versus",
+    "effect",
+    "low",
+    "high",
+    "p",
+    "p_holm",
+]
 TESTS += ["sd", "sd_versus", "seeds", "seeds_versus", "users", "targets"]
 
 
@@ -65,7 +90,8 @@ def layouts(view: View) -> Iterator[Layout]:
         if (backbone, loss) not in main:
             own = "" if backbone in paper.BACKBONES else f"-{number}"  # Slugs may coincide.
             name = f"matrix-{slug(backbone).replace('+', '-')}{own}-{loss}"
-            title = f"Negative samplers with {view.title('backbone', backbone)} and the {loss.upper()} loss"
+            model = view.title("backbone", backbone)
+            title = f"Negative samplers with {model} and the {loss.upper()} loss"
             optional = (*paper.VARIANTS, *paper.REFERENCES)
             yield Layout(name, title, ((backbone, loss),), paper.NINE, METRICS, optional)
 

@@ -172,9 +172,9 @@ class Artist:
                 ax.set(title=title, xlabel="Epoch")
         self.legend(figure, having="hardness")
         caption = (
-            "Measured on one negative a target: the share of the catalogue that it outscores, the "
-            "share drawn at least once in the epoch, and how often it is an item that the same user "
-            f"takes later in training. {self.setting}"
+            "Measured on one negative a target: the share of the catalogue that it outscores, "
+            "the share drawn at least once in the epoch, and how often it is an item that the "
+            f"same user takes later in training. {self.setting}"
         )
         return _save(figure, "negatives", "What the negatives are like", caption)
 
@@ -203,8 +203,9 @@ class Artist:
         ax.invert_yaxis()
         ax.set_title(f"Critical difference {difference:.2f}; Friedman p = {found.friedman_p:.2g}")
         caption = (
-            f"By test NDCG@10 on {len(blocks)} data sets. Each bar is one critical difference long: "
-            f"samplers whose bars do not overlap differ by Nemenyi's test at 0.05. {self.setting}"
+            f"By test NDCG@10 on {len(blocks)} data sets. Each bar is one critical difference "
+            "long: samplers whose bars do not overlap differ by Nemenyi's test at 0.05. "
+            + self.setting
         )
         return _save(figure, "critical-difference", "Ranks across data sets", caption)
 

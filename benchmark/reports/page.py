@@ -26,10 +26,11 @@ def headlines(view: View) -> list[str]:
             continue
         name, second = ranked[1]
         p = best.estimate(HEADLINE, less=second).p
+        level = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
         lines.append(
             f"{where}: {title} is the best of {len(ranked)} samplers, with {score}. Its lead over "
             f"{view.title('sampler', name)} ({second.mean(HEADLINE):.4f}) is "
-            f"{'' if p < LEVEL else 'not '}significant ({'p < 0.001' if p < 0.001 else f'p = {p:.2g}'})."
+            f"{'' if p < LEVEL else 'not '}significant ({level})."
         )
     return lines
 

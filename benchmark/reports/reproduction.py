@@ -61,9 +61,9 @@ def beside_paper(view: View) -> Table:
     cells = len({row.cell for row in paper.rows()})
     notes = (
         f"Test NDCG@10 for the {len(seen)} of the paper's {cells} settings that have been run; the "
-        "CSV has every published cell. The 95% interval is for the choice of test users. Only Beauty "
-        "and LastFM have the paper's own test users. The paper's MDCNS rows each equal one run of a "
-        "sweep in its released logs, on average 5.7% above that sweep's median."
+        "CSV has every published cell. The 95% interval is for the choice of test users. Only "
+        "Beauty and LastFM have the paper's own test users. The paper's MDCNS rows each equal one "
+        "run of a sweep in its released logs, on average 5.7% above that sweep's median."
     )
     header = ["Setting", "Method", "Seeds", "Paper", "Here", "Difference", "Interval here"]
     columns = [*tidy[0], "ours", "difference", "percent", "low", "high", "sd"]
@@ -113,9 +113,10 @@ CLAIMS = (
     Claim("A weak peer suffices to beat the baselines", (7,), "mdcns-weak-peer", ("rns", "dns+")),
 )
 RULE = (
-    f"Judged on test NDCG@10 in each of the paper's settings: reproduced by a lead with p < {LEVEL} "
-    "over the best rival, once every rival has run; not reproduced by such a deficit; otherwise "
-    "inconclusive. A claim is reproduced when all its settings are, and not reproduced when any is."
+    f"Judged on test NDCG@10 in each of the paper's settings: reproduced by a lead with "
+    f"p < {LEVEL} over the best rival, once every rival has run; not reproduced by such a deficit; "
+    "otherwise inconclusive. A claim is reproduced when all its settings are, and not reproduced "
+    "when any is."
 )
 
 

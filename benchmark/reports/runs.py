@@ -11,7 +11,18 @@ from .table import MISSING, Block, Table, entries
 from .views import HEADLINE, Panel, View, changes
 
 COLUMNS = (
-    *["dataset", "backbone", "loss", "sampler", "seed", "schedule", "split", "epochs", "best_epoch", "reached_cap"],
+    *[
+        "dataset",
+        "backbone",
+        "loss",
+        "sampler",
+        "seed",
+        "schedule",
+        "split",
+        "epochs",
+        "best_epoch",
+        "reached_cap",
+    ],
     *["train_targets", "train_seconds_per_epoch", "valid_seconds_per_epoch"],
     *METRICS,
     *["valid_ndcg@20", "options", "device", "threads", "stale", "key"],

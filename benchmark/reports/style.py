@@ -6,7 +6,17 @@ from dataclasses import dataclass
 from .. import paper
 
 # Paul Tol's muted and vibrant schemes and Okabe and Ito's, all made for colour-blind readers.
-MUTED = ["#999933", "#88CCEE", "#DDCC77", "#44AA99", "#117733", "#332288", "#CC6677", "#AA4499", "#000000"]
+MUTED = [
+    "#999933",
+    "#88CCEE",
+    "#DDCC77",
+    "#44AA99",
+    "#117733",
+    "#332288",
+    "#CC6677",
+    "#AA4499",
+    "#000000",
+]
 VIBRANT = ["#0077BB", "#33BBEE", "#009988", "#EE7733", "#CC3311", "#EE3377"]
 OKABE_ITO = ["#E69F00", "#56B4E9", "#D55E00", "#882255", "#0072B2", "#009E73", "#CC79A7"]
 OTHERS = ["#EE6677", "#4477AA", "#228833", "#CCBB44", "#66CCEE", "#AA3377", "#777777"]

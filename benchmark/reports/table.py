@@ -81,7 +81,7 @@ def latex_text(text: str) -> str:
     def spell(character: str) -> str:
         if character in LATEX or " " <= character <= "~":
             return LATEX.get(character, character)
-        letter, *marks = unicodedata.normalize("NFD", character)
+        letter, *marks = list(unicodedata.normalize("NFD", character))
         if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in ACCENTS:
             return f"\\{ACCENTS[marks[0]]}{{{letter}}}"
         return f"(U+{ord(character):04X})"

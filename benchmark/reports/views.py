@@ -229,7 +229,7 @@ def views(
             and setting not in settled
         ):
             settled.add(setting)
-            group = changes(search.trials[0]), search.budget
+            group: tuple[tuple[str, ...], int | None] = changes(search.trials[0]), search.budget
             groups[group] += by_family[family(search.trials[search.chosen])]
             tunings[group].append((search, trials))
     tried -= set() if budget else set(map(family, asked))

@@ -114,8 +114,8 @@ def _draw(
                     if k == count:
                         break
             if k < count:
-                for j in range(n_items):
-                    weights[j] = _weight(offsets, neighbours, near, i, j, cap)
+                for item in range(n_items):
+                    weights[item] = _weight(offsets, neighbours, near, i, item, cap)
                 for rest in range(k, count):
                     draw = fraction(random_bits(seed, (row << 32) + rest))
                     out[row, rest] = draw_exactly(weights, marks, draw)

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...backbones.kernels.jit import Array, fused, kernel, prange, share, table_gradient
-from ...backbones.kernels.vectors import Rows, add, put, row, total, zeros
+from ...backbones.kernels.jit import Array, fused, inline, kernel, prange, share, table_gradient
+from ...backbones.kernels.vectors import Rows, add, prefetch, put, row, total, zeros
 from ...datasets.batches import History
 
 
@@ -56,6 +56,12 @@ class _Score(torch.autograd.Function):
         return dqueries, table_gradient(table, lambda into: _backward(*arguments, into)), None
 
 
+@inline
+def _ahead(items: Array, t: int, k: int) -> int:
+    """The same column of the next row: its item will be in the cache when its turn comes."""
+    return items[min(t + 1, len(items) - 1), k]
+
+
 @kernel
 def _forward(parts: int, queries: Rows, table: Rows, items: Array, out: Array) -> None:
     for part in prange(parts):
@@ -63,6 +69,7 @@ def _forward(parts: int, queries: Rows, table: Rows, items: Array, out: Array) -
         for t in range(first, last):
             query = row(queries, t)
             for k in range(items.shape[1]):
+                prefetch(table, _ahead(items, t, k))
                 out[t, k] = total(query * row(table, items[t, k]))
 
 
@@ -75,6 +82,7 @@ def _backward(
         for t in range(first, last):
             dquery = zeros(queries)
             for k in range(items.shape[1]):
+                prefetch(table, _ahead(items, t, k))
                 dquery += grad[t, k] * row(table, items[t, k])
             put(dqueries, t, dquery)
         first, last = share(len(table), part, parts)  # A thread writes its own items' rows.
@@ -82,6 +90,7 @@ def _backward(
             query = row(queries, t)
             for k in range(items.shape[1]):
                 item = items[t, k]
+                prefetch(dtable, _ahead(items, t, k))
                 if first <= item < last:
                     add(dtable, item, grad[t, k] * query)
 
