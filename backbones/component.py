@@ -1,5 +1,6 @@
 """What samplers and backbones share: a name, and annotated fields that are checked options."""
 
+from functools import cache
 from typing import Any, ClassVar, get_origin, get_type_hints
 
 from pydantic import BaseModel, create_model
@@ -31,4 +32,9 @@ class Component:
                 if not name.startswith("_") and ClassVar not in (hint, get_origin(hint))
             }
             setattr(cls, "_option_fields", fields)  # noqa: B010
-        return create_model(cls.__name__, __base__=Options, **vars(cls)["_option_fields"])
+        return _model(cls)
+
+
+@cache
+def _model(kind: Any) -> type[BaseModel]:
+    return create_model(kind.__name__, __base__=Options, **kind._option_fields)

@@ -16,8 +16,6 @@ from ..samplers import Sampler
 from . import plan, tuning, verification
 from .forecast import Forecast
 from .registry import Plugin, Registry
-from .reports import write_reports
-from .reports.runs import runs_frame
 from .runner import Resources, Runner
 from .store import Store
 from .terminal import new_console, sayer
@@ -61,6 +59,9 @@ class Session:
             return verification.verify(self.planner.jobs(cells), runner)
 
     def run(self, reports: Path | None) -> pd.DataFrame:
+        from .reports import write_reports  # A dry run does without their libraries.
+        from .reports.runs import runs_frame
+
         store, cells = Store(self.results, sayer(self.console)), self.cells
         self.planner.jobs(cells)  # Bad data is refused before anything is written.
         for folder in filter(None, (self.results, reports)):

@@ -10,8 +10,8 @@ from .records import Method, Record, Training
 BACKBONES = {"sasrec": 14, "linrec": 17, "fmlp4rec": 11, "gru4rec": 8, "mamba4rec": 23}
 SAMPLERS = {"rns": 0, "pns": 0, "ahns": 1, "srns": 6, "in-batch": 10, "full-softmax": 130}
 OTHER_BACKBONE, OTHER_SAMPLER = 20, 4
-PREFIX_FACTOR, WITH_VALIDATION = 20, 1.3
-USUAL_EPOCHS = 180
+PREFIX_FACTOR, WITH_VALIDATION = 20, 1.2
+USUAL_EPOCHS = 120
 
 
 def step_cost(backbone: Method, sampler: Method, peer: Method | None) -> float:
@@ -30,13 +30,14 @@ class Estimator:
     """`here` are the stored runs made on hardware like this, `records` all of them."""
 
     def __init__(self, records: Iterable[Record], here: Iterable[Record]) -> None:
-        speeds, epochs = defaultdict(list), defaultdict(list)
+        speeds: dict[object, list[float]] = defaultdict(list)
+        epochs = defaultdict(list)
         for record in here:
             s, train = record.settings, Training(**record.settings.train)
             spent = record.epoch_seconds + median(record.curve("valid_seconds"))
             listed = self._listed(record.data.targets[0], s.backbone, s.sampler, s.peer, train)
-            for group in (s.dataset, train.schedule), None:
-                speeds[group].append(spent / listed)
+            speeds[s.dataset, train.schedule].append(spent / listed)
+            speeds[None].append(record.epoch_seconds * WITH_VALIDATION / listed)
         for record in records:
             if not record.reached_cap or record.epochs >= USUAL_EPOCHS:
                 epochs[record.settings.dataset].append(record.epochs)

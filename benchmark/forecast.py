@@ -51,7 +51,7 @@ class Forecast:
             text += (
                 "." if usual == at_cap else f"; {at_cap} if none stops before the cap on epochs."
             )
-            if max(sum(entry.seconds for entry in left) / self.workers, 0) > 1800:
+            if sum(entry.seconds for entry in left) / self.workers > 1800:
                 text += " You can stop at any time: the same command goes on from there."
         return text
 

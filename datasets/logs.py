@@ -1,12 +1,11 @@
 """Logs of one event a row: delimited text, JSON lines, Parquet and DataFrames."""
 
 import csv
-import json
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
 
@@ -14,8 +13,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.json
 import pyarrow.parquet
+from pydantic_core import from_json
 
 from .columns import Columns, find_columns, roles_named
 from .errors import InputError
@@ -23,9 +22,9 @@ from .events import Events, check_size, encode, open_text, plain_name
 from .options import DataOptions
 from .times import Where, order_times
 
-DELIMITERS = ",\t;| "
+DELIMITERS = "\t;|, "  # least likely inside a cell first
 HEAD_LINES = 30  # how far down a header is looked for
-CHUNK = 20_000
+CHUNK = 2000  # rows: few enough to stay in the cache
 MOVIELENS = ["user", "item", "rating", "time"]
 TEXT = pa.large_string()
 
@@ -75,16 +74,19 @@ def find_layout(path: Path, options: DataOptions) -> Layout | None:
 
 
 def read_delimited(path: Path, layout: Layout, options: DataOptions) -> Events:
-    columns = find_columns(layout.header, options)
-    lines, chunks = array("q"), []
+    columns, lines = find_columns(layout.header, options), array("q")
     with open_text(path, options.encoding) as file:
         rows = _rows(islice(file, layout.skip, None), layout, lines)
-        picked = map(itemgetter(*columns.places), rows)
-        while chunk := list(islice(picked, CHUNK)):
-            chunks.append([pa.array(cells, TEXT) for cells in zip(*chunk, strict=True)])
-            check_size(len(lines))
-    data = [pa.chunked_array(parts) for parts in zip(*chunks, strict=True)]
+        data = _text_columns(map(itemgetter(*columns.places), rows))
     return _events(data, columns, options, lambda row: f"Line {lines[row]}")
+
+
+def _text_columns(rows: Iterator[Sequence[str | None]]) -> list[pa.ChunkedArray]:
+    chunks = []
+    while chunk := list(islice(rows, CHUNK)):
+        chunks.append([pa.array(cells, TEXT) for cells in zip(*chunk, strict=True)])
+        check_size((len(chunks) - 1) * CHUNK + len(chunk))
+    return [pa.chunked_array(parts) for parts in zip(*chunks, strict=True)]
 
 
 def _rows(text: Iterable[str], layout: Layout, lines: "array[int]") -> Iterator[list[str]]:
@@ -105,23 +107,29 @@ def _rows(text: Iterable[str], layout: Layout, lines: "array[int]") -> Iterator[
 
 
 def read_json_lines(path: Path, options: DataOptions) -> Events:
+    lines = array("q")
+
+    def objects(file: Iterable[str]) -> Iterator[dict[str, object]]:
+        for number, line in enumerate(file, 1):
+            if not line.isspace():
+                try:
+                    found = from_json(line)
+                except ValueError:
+                    found = None
+                if not isinstance(found, dict):
+                    raise InputError(f"Line {number} is not one JSON object: {line[:80]!r}.")
+                lines.append(number)
+                yield found
+
     with open_text(path, options.encoding) as file:
-        first = next((line for line in file if line.strip()), "")
-    try:
-        sample = dict(json.loads(first).items())
-    except (ValueError, AttributeError):
-        raise InputError("JSON data must have one object on each line.") from None
-    columns = find_columns(list(sample), options)
-    names = [list(sample)[place] for place in columns.places]
-    # Text stays text, and a number keeps every digit.
-    number = pa.decimal128(38, 18)
-    kinds = [(name, TEXT if isinstance(sample[name], str) else number) for name in names]
-    parsing = pyarrow.json.ParseOptions(pa.schema(kinds), unexpected_field_behavior="ignore")
-    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=2**24)
-    table = pyarrow.json.read_json(path, reading, parsing)
-    data = [table[name] for name in names]
-    data[:2] = [ids.cast(pa.decimal128(38)) if ids.type == number else ids for ids in data[:2]]
-    return _events(data, columns, options, lambda row: f"Record {row + 1}")
+        first = next(records := objects(file))
+        columns = find_columns(list(first), options)
+        names = [list(first)[place] for place in columns.places]
+        data = _text_columns(
+            [None if v is None or v != v else str(v) for v in map(record.get, names)]
+            for record in chain([first], records)
+        )
+    return _events(data, columns, options, lambda row: f"Line {lines[row]}")
 
 
 def read_parquet(path: Path, options: DataOptions) -> Events:

@@ -1,5 +1,6 @@
 """A column of times, in any spelling, as whole numbers in the same order."""
 
+import contextlib
 import warnings
 from collections.abc import Callable
 
@@ -23,6 +24,9 @@ def order_times(column: pa.ChunkedArray, time_format: str | None, where: Where) 
     """`where` names the place of a row, for messages."""
     if not pa.types.is_large_string(column.type):
         return _ranks(column)
+    if time_format is None:
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _ranks(column.cast(pa.int64()))
     codes, texts = encode(column)
 
     def refuse(bad: object, why: str) -> None:
@@ -80,5 +84,9 @@ def _readings(texts: pa.Array, time_format: str | None) -> "dict[str, pd.Series[
 
 
 def _ranks(values: pa.Array | pa.ChunkedArray) -> Ints:
-    ranks: Ints = pc.rank(values, tiebreaker="dense").to_numpy().astype(np.int64)
+    ranks: Ints
+    if pa.types.is_integer(values.type):  # NumPy sorts these several times faster.
+        ranks = np.unique(np.asarray(values), return_inverse=True)[1]
+    else:
+        ranks = pc.rank(values, tiebreaker="dense").to_numpy().astype(np.int64)
     return ranks

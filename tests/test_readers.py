@@ -194,6 +194,19 @@ def test_a_cut_off_archive_and_limits(monkeypatch):
         sequences(text())
 
 
+def test_a_bad_json_line_is_named():
+    good = json_lines("user", "item", "time", rating=float("nan"))
+    assert sequences(good, "a.jsonl") == EXPECTED
+    for line, message in ('{"user": "u",}', "is not one JSON"), ('{"user": "u"}', "has no item"):
+        with pytest.raises(InputError, match=f"Line 7 {message}"):
+            sequences(f"{good}\n{line}\n", "a.jsonl")
+
+
+def test_commas_inside_a_cell_do_not_become_the_delimiter():
+    with pytest.raises(InputError, match="the time '1,707,503,150'"):
+        sequences("1\t2\t3\t1,707,503,150\n", "u.data")
+
+
 def test_a_first_column_is_never_guessed():
     for content in "1 2 3\n2 3\n", "".join(f"{n} 5 4 9783007{n}\n" for n in range(1, 30)):
         with pytest.raises(InputError, match=r"data\.format=sequences"):

@@ -50,7 +50,7 @@ def test_the_papers_own_figures_give_its_gain(report):
     report([fake_record(hits(row.values["recall@10"], 10_000), row.sampler) for row in rows])
     lines = (OUT / "table3.md").read_text().splitlines()
     column = {line.split("|")[2].strip(): line.split("|")[5].strip() for line in lines[4:]}
-    assert column["Gain of MDCNS"] == r"+33.96%\*"
+    assert column["MDCNS gain"] == r"+33.96%\*"
     assert (column["MDCNS"], column["GNNO"]) == ("**0.1144**", "<ins>0.0854</ins>")
     assert table("reproduction").query("metric == 'recall@10'")["difference"].abs().max() < 1e-9
 

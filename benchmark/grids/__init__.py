@@ -64,7 +64,8 @@ def blocks(grid: str | Path, parents: tuple[Path, ...] = ()) -> list[Block]:
         raise unknown("grid", str(grid), BUILT_IN)
     if path in parents:
         raise InputError(f"The grid {path} includes itself.")
-    file = read(path)
+    if not (file := read(path)).model_fields_set:
+        raise InputError(f"The grid {path} is empty.")
     found = [
         block.model_copy(update={"set": block.set | flatten(file.set)})
         for name in file.include

@@ -11,7 +11,7 @@ from rich.console import Console
 from ..files import replacing
 from ..records import Failure, Settings
 from ..store import Store
-from . import reproduction, runs
+from . import figures, reproduction, runs
 from .comparisons import Comparison, layouts
 from .page import page
 from .style import Look, looks
@@ -64,13 +64,11 @@ def _report(
     view: View, comparisons: list[Comparison], styles: dict[str, Look], links: dict[str, str],
     extra: list[Table], failures: list[Failure],
 ) -> Files:  # fmt: skip
-    from .figures import pictures  # Matplotlib is slow to import, and a dry run does without.
-
     findings, claims = reproduction.judge(view)
     versus = [claims, reproduction.beside_paper(view), reproduction.agreement(view)]
     results, data, cost = [c.table for c in comparisons], runs.table2(view), runs.costs(view)
     extra = [t for t in (*([runs.tuning(view)] if view.budget else []), cost, *extra) if t.blocks]
-    tables, drawn = [data, *results, *extra, *versus], pictures(view, styles)
+    tables, drawn = [data, *results, *extra, *versus], figures.pictures(view, styles)
     tests = [c.tests for c in comparisons if len(c.tests)] or [comparisons[0].tests]
     files: Files = {
         "significance.csv": to_csv(pd.concat(tests)),

@@ -158,7 +158,7 @@ class Comparison:
                 rows[name] = entries(title + " †" * cell.reached_cap, len(cell.records))
             elif name in layout.rows:
                 rows[name] = entries(title, 0)
-        gain = entries("Gain of MDCNS", "")
+        gain = entries("MDCNS gain", "")
         for metric in layout.metrics:
             baseline = best_baseline(cells, metric)
             stars = self._test(panel, metric, cells, baseline)

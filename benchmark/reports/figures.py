@@ -37,6 +37,8 @@ THEME: dict[Any, Any] = {
     **{"axes.spines.top": False, "axes.spines.right": False, "lines.linewidth": 1.2},
     **{"text.parse_math": False, "pdf.fonttype": 42, "legend.frameon": False},
 }
+SLANTED: dict[str, Any] = {"rotation": 45, "ha": "left", "rotation_mode": "anchor"}
+LONGEST_NAME = 36
 DIAGNOSTICS = {
     "hardness": "Items outscored",
     "coverage": "Catalogue covered",
@@ -73,6 +75,9 @@ class Artist:
         backbone = view.title("backbone", self.pair[0])
         self.setting = f"{backbone}, {self.pair[1].upper()}, {view.schedule} schedule."
 
+    def title(self, axis: str, name: str) -> str:
+        return _short(self.view.title(axis, name))
+
     def panels(self, titles: Sequence[str], most: int = 3) -> tuple[Figure, list[Axes]]:
         rows = math.ceil(len(titles) / most)
         columns = math.ceil(len(titles) / rows)
@@ -81,7 +86,7 @@ class Artist:
         return figure, axes
 
     def by_dataset(self, x: str, y: str) -> tuple[Figure, Iterator[tuple[Axes, dict[str, Cell]]]]:
-        figure, axes = self.panels([self.view.title("dataset", name) for name in self.cells])
+        figure, axes = self.panels([self.title("dataset", name) for name in self.cells])
         for ax in axes:
             ax.set(xlabel=x, ylabel=y)
         return figure, zip(axes, self.cells.values(), strict=True)
@@ -99,7 +104,7 @@ class Artist:
             Line2D([], [], color=k.colour, ls="" if markers else k.line, marker=k.marker * markers)
             for k in map(self.looks.__getitem__, names)
         ]
-        titles = [self.view.title("sampler", name) for name in names]
+        titles = [self.title("sampler", name) for name in names]
         columns = max(1, min(6, 100 // (max(map(len, titles)) + 7)))
         figure.legend(handles, titles, loc="outside lower center", ncols=columns)
 
@@ -120,7 +125,7 @@ class Artist:
         runs = {name: cells["mdcns"] for name, cells in self.cells.items() if "mdcns" in cells}
         if not runs:
             return None
-        figure, axes = self.panels([self.view.title("dataset", name) for name in runs])
+        figure, axes = self.panels([self.title("dataset", name) for name in runs])
         colour = self.looks["mdcns"].colour
         for ax, cell in zip(axes, runs.values(), strict=True):
             total, ranking = cell.curve("loss"), cell.curve("ranking_loss")
@@ -165,7 +170,7 @@ class Artist:
         figure = Figure((WIDTH, 0.9 + 1.8 * len(self.cells)), layout="constrained")
         grid = figure.subplots(len(self.cells), 3, squeeze=False)
         for axes, (dataset, cells) in zip(grid, self.cells.items(), strict=True):
-            axes[0].set_ylabel(self.view.title("dataset", dataset))
+            axes[0].set_ylabel(self.title("dataset", dataset))
             for ax, (curve, title) in zip(axes, DIAGNOSTICS.items(), strict=True):
                 self.curves(ax, cells, curve)
                 ax.yaxis.set_major_formatter(PercentFormatter(1))
@@ -188,16 +193,14 @@ class Artist:
         order, difference = np.argsort(found.mean_ranks), found.critical_difference
         ranks = found.mean_ranks[order]
         figure = Figure((WIDTH, 1.1 + 0.22 * len(names)), layout="constrained")
-        ax = figure.add_subplot(xlabel="Mean rank (1 is best)", xlim=(0.5, len(names) + 0.5))
+        ax = figure.add_subplot(xlabel="Mean rank (1 is best)", ylim=(-0.6, len(names) - 0.4))
         for y, (index, rank) in enumerate(zip(order, ranks, strict=True)):
             look = self.looks[names[index]]
             ax.plot(
                 [rank - difference / 2, rank + difference / 2], [y, y], color=look.colour, lw=1.5
             )
             ax.plot(rank, y, look.marker, color=look.colour, ms=7)
-        titles = [
-            f"{self.view.title('sampler', names[i])} ({found.mean_ranks[i]:.1f})" for i in order
-        ]
+        titles = [f"{self.title('sampler', names[i])} ({found.mean_ranks[i]:.1f})" for i in order]
         ax.set_yticks(range(len(names)), titles)
         ax.set_xticks(range(1, len(names) + 1))
         ax.invert_yaxis()
@@ -243,8 +246,8 @@ class Artist:
                 size=size,
                 in_layout=False,
             )
-        ax.set_xticks(np.arange(frame.shape[1]) + 0.5, frame.columns, rotation=45, ha="left")
-        ax.set_yticks(np.arange(len(frame)) + 0.5, frame.index)
+        ax.set_xticks(np.arange(frame.shape[1]) + 0.5, [*map(_short, frame.columns)], **SLANTED)
+        ax.set_yticks(np.arange(len(frame)) + 0.5, [*map(_short, frame.index)])
         ax.xaxis.tick_top()
         ax.tick_params(length=0)
         ax.invert_yaxis()
@@ -283,6 +286,12 @@ class Artist:
             "filled mark was chosen. A trial may change several options at once."
         )
         return _save(figure, "sensitivity", "Sensitivity to options", caption)
+
+
+def _short(name: str) -> str:
+    """Both ends of a name that would crowd out the plot."""
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
 
 
 def _save(figure: Figure, name: str, title: str, caption: str) -> Picture:

@@ -94,7 +94,7 @@ def _latex_entry(entry: Entry) -> str:
     text = latex_text(entry.text)
     text = {1: rf"\textbf{{{text}}}", 2: rf"\underline{{{text}}}"}.get(entry.place, text)
     aside = rf"\,{{\scriptsize {latex_text(entry.aside)}}}" if entry.aside else ""
-    return text + "$^{*}$" * entry.star + aside
+    return text + aside + r"\rlap{$^{*}$}" * entry.star
 
 
 def _pages(blocks: list[Block]) -> Iterator[list[Block]]:
@@ -174,7 +174,11 @@ def to_markdown(table: Table) -> str:
 def to_terminal(table: Table) -> rich.table.Table:
     """Without missing rows and deviations, to fit 80 columns."""
     shown = rich.table.Table(
-        title=Text(table.title), box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True
+        title=Text(table.title),
+        box=rich.box.SIMPLE_HEAD,
+        pad_edge=False,
+        show_edge=False,
+        collapse_padding=True,
     )
     for i, name in enumerate(table.header[1:], 1):
         short = name.replace("Recall", "R").replace("NDCG", "N")
@@ -186,6 +190,6 @@ def to_terminal(table: Table) -> rich.table.Table:
         shown.add_row(Text(block.title, "bold italic"))
         for row in block.all_rows:
             if row[-1].text != MISSING:
-                texts = [Text(e.text + "*" * e.star, styles.get(e.place, "")) for e in row]
-                shown.add_row(Text("  ") + texts[0], *texts[1:])
+                texts = [Text(e.text, styles.get(e.place, "")) + " *"[e.star] for e in row]
+                shown.add_row(Text(" " + row[0].text), row[1].text, *texts[2:])
     return shown
