@@ -13,7 +13,7 @@ from scipy import stats
 from nsbench.benchmark import paper
 from nsbench.benchmark.records import metric
 from nsbench.benchmark.reports import figures, write_reports
-from nsbench.benchmark.reports.reproduction import judge
+from nsbench.benchmark.reports.claims import judge
 from nsbench.benchmark.reports.views import views
 from nsbench.benchmark.store import Store
 from nsbench.benchmark.terminal import new_console

@@ -11,7 +11,7 @@ from rich.console import Console
 from ..files import replacing
 from ..records import Failure, Settings
 from ..store import Store
-from . import figures, reproduction, runs
+from . import claims, figures, reproduction, runs
 from .comparisons import Comparison, layouts
 from .page import page
 from .style import Look, looks
@@ -43,10 +43,9 @@ def write_reports(
                 *(r.settings.sampler.name for r in fresh),
             ]
         )
-        for view in found:
-            comparisons = [Comparison(layout, view) for layout in layouts(view)]
+        filled = [[Comparison(layout, view) for layout in layouts(view)] for view in found]
+        for view, comparisons in zip(found, filled, strict=True):
             if view is found[0]:
-                _show(comparisons, asked, console)
                 links = {other.label: f"other/{other.folder}/index.html" for other in found[1:]}
                 extra = [runs.across(view, found[1:])] if links else []
                 files |= _report(view, comparisons, styles, links, extra, store.failures())
@@ -57,6 +56,7 @@ def write_reports(
                 files |= {f"other/{view.folder}/{name}": content for name, content in made.items()}
         _replace(folder, files)
     if found:
+        _show(filled[0], asked, console)
         console.print(f"Tables, figures and {folder / 'index.html'} are written.", soft_wrap=True)
 
 
@@ -64,8 +64,8 @@ def _report(
     view: View, comparisons: list[Comparison], styles: dict[str, Look], links: dict[str, str],
     extra: list[Table], failures: list[Failure],
 ) -> Files:  # fmt: skip
-    findings, claims = reproduction.judge(view)
-    versus = [claims, reproduction.beside_paper(view), reproduction.agreement(view)]
+    findings, verdicts = claims.judge(view)
+    versus = [verdicts, reproduction.beside_paper(view), reproduction.agreement(view)]
     results, data, cost = [c.table for c in comparisons], runs.table2(view), runs.costs(view)
     extra = [t for t in (*([runs.tuning(view)] if view.budget else []), cost, *extra) if t.blocks]
     tables, drawn = [data, *results, *extra, *versus], figures.pictures(view, styles)
@@ -81,7 +81,7 @@ def _report(
     for picture in drawn:
         files |= {f"{picture.name}.png": picture.png, f"{picture.name}.pdf": picture.pdf}
     files["index.html"] = page(
-        view, styles, findings=findings, rule=reproduction.RULE, judged=bool(versus[1].blocks),
+        view, styles, findings=findings, rule=claims.RULE, judged=bool(versus[1].blocks),
         tables=[*results, *extra, data], reproduction=versus, cost=cost, pictures=drawn,
         links=links, failures=failures,
     )  # fmt: skip
