@@ -31,12 +31,15 @@ class Backbone(Component, nn.Module):
 
     def __init__(self, n_items: int, window: int = 50, **options: Any) -> None:
         nn.Module.__init__(self)
-        self.configure(options)
+        vars(self).update(self.settle(options))
         self.window = window
         self.table = nn.Parameter(torch.randn(n_items, self.width) * INIT_STD)
         # Padding is never an output, and its embedding is drawn once and never trained.
         self.padding = nn.Buffer(torch.randn(1, self.width) * INIT_STD)
         self.build()
+        for name, _ in self.named_children():
+            if hasattr(type(self), name):
+                raise InputError(f"self.{name} is an option or a method: call the layer otherwise.")
 
     def build(self) -> None:
         """Create the layers."""

@@ -45,7 +45,10 @@ class BackboneContract:
                     assert parameter.grad.isfinite().all(), f"{name}'s gradient is not finite"
 
     def test_a_causal_backbone_reads_no_later_item(self) -> None:
-        assert not (self.backbone.causal and leaks(self.model())), "set causal = False"
+        model = self.model()
+        for parameter in model.parameters():
+            parameter.data += 0.05 * torch.randn_like(parameter)
+        assert not (self.backbone.causal and leaks(model)), "set causal = False"
 
     @torch.no_grad()
     def test_a_query_does_not_depend_on_the_rest_of_the_batch(self) -> None:

@@ -65,6 +65,8 @@ class Session:
         store, cells = Store(self.results, sayer(self.console)), self.cells
         self.planner.jobs(cells)  # Bad data is refused before anything is written.
         for folder in filter(None, (self.results, reports)):
+            if folder.is_file():
+                raise InputError(f"{folder} is a file, not a folder.")
             folder.mkdir(parents=True, exist_ok=True)
         with self.resources.workers() as workers:
             runner = Runner(store, self.resources, workers, self.console)

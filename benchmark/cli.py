@@ -112,12 +112,13 @@ def _main(arguments: argparse.Namespace) -> int:
 
     from .api import IncompleteError, session
 
+    named = request.keys() & {"grid", "options", "epochs", "tune", "shard", *AXES}
     request["options"] = dict(request.get("options", ()))
     asked = session(**request)
     if mode == "dry-run":
         asked.dry_run()
     elif mode == "verify":
-        return 0 if asked.verify(everything=not request.keys() & {"grid", *AXES}) else 1
+        return 0 if asked.verify(everything=not named) else 1
     else:
         try:
             asked.run(reports)

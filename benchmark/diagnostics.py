@@ -44,14 +44,12 @@ class Diagnostics:
             return {}
         ids = np.flatnonzero((picked := self.picked.cpu().numpy()) >= 0)
         items, owners = picked[ids], self.owners[ids]
-        shares = np.bincount(items) / len(items)
-        shares = shares[shares > 0]
         pairs = owners * self.n_items + items
         at = np.searchsorted(self.pairs, pairs).clip(max=len(self.pairs) - 1)
         later = (self.pairs[at] == pairs) & (self.last_event[at] > ids + owners + 1)
         found = {
             "hardness": float(torch.stack(self.hardness).mean()),
-            "coverage": len(shares) / self.n_items,
+            "coverage": int(np.count_nonzero(np.bincount(items))) / self.n_items,
             "later_item_share": float(later.mean()),
         }
         self.hardness.clear()

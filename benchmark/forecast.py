@@ -10,7 +10,7 @@ from .runner import Runner
 
 
 @dataclass(frozen=True)
-class Entry:
+class Planned:
     cell: Cell
     state: str  # done, left or no data
     seconds: float
@@ -29,9 +29,9 @@ class Forecast:
                 c.dataset, targets, c.backbone, c.sampler, c.peer, c.train
             )
             usual = estimator.epochs(c.dataset, c.train)
-            self.entries.append(Entry(c, state, epoch * usual, epoch * c.train.epochs))
+            self.entries.append(Planned(c, state, epoch * usual, epoch * c.train.epochs))
 
-    def having(self, *states: str) -> list[Entry]:
+    def having(self, *states: str) -> list[Planned]:
         return [entry for entry in self.entries if entry.state in states]
 
     def _wall(self, seconds: list[float]) -> str:

@@ -81,7 +81,12 @@ class Planner:
                     cell = Cell(dataset, data, train, *methods, loss, seed, (*sections[sampler],))
                     order = (dataset, backbone, loss, sampler) not in published, turn
                     found.setdefault((cell.family, seed), (order, cell))
-        return [cell for _, cell in sorted(found.values(), key=lambda entry: entry[0])]
+        cells = [cell for _, cell in sorted(found.values(), key=lambda entry: entry[0])]
+        used = {m.name for c in cells for m in (c.backbone, c.sampler, c.peer) if m}
+        for key in grids.flatten(options):
+            if (name := key.rpartition(".")[0]) not in {*used, "train", "data"}:
+                self.say(f"{key} changes nothing, since no run here uses {name}.")
+        return cells
 
     def jobs(self, cells: Iterable[Cell]) -> list[Job]:
         """Those of the cells whose data can be had."""
@@ -165,7 +170,8 @@ class Planner:
                     "schedule would show it its targets. Use --set train.schedule=prefix."
                 )
             models.append(model := self.registry.method(name, sections[name]))
-            _try_building(self.registry.backbone(name), train.window, json.dumps(model.options))
+            built: Any = self.registry.backbone(name)
+            _try_building(built, train.window, json.dumps(model.options))
         return models[0], method, models[1] if peer else None
 
 

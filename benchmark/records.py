@@ -79,6 +79,11 @@ class Settings(BaseModel, frozen=True):
     def key(self) -> str:
         return digest(self.model_dump(mode="json"))
 
+    @cached_property
+    def family(self) -> str:
+        """The same for runs that differ only in their seed."""
+        return digest(self.model_dump(mode="json", exclude={"seed"}))
+
     @property
     def label(self) -> str:
         changes = f" ({self.sampler.changes})" if self.sampler.changed else ""
@@ -160,4 +165,5 @@ class Search(Stored, frozen=True):
     budget: int
     space: dict[str, list[Any]]
     trials: list[Settings]
+    seeds: list[int]
     chosen: int | None = None

@@ -1,11 +1,9 @@
 """The samplers and backbones that a command can name: built-in ones and plug-ins."""
 
-import json
 import sys
 import traceback
 from collections.abc import Iterable, Mapping
 from importlib.metadata import entry_points
-from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,7 +14,6 @@ from .. import backbones, samplers
 from ..backbones import Backbone
 from ..backbones.component import Component
 from ..datasets.errors import InputError, unknown
-from ..datasets.options import checked
 from ..samplers import Sampler
 from . import versions
 from .records import Method, digest
@@ -36,7 +33,7 @@ class Registry:
     def __init__(self, plugins: Iterable[Plugin] = ()) -> None:
         self.samplers = {kind.name: kind for kind in samplers.BUILT_IN}
         self.backbones = {kind.name: kind for kind in backbones.BUILT_IN}
-        self.versions = {kind.name: versions.version(kind, OWN_MODULES) for kind in BUILT_IN}
+        self.versions = {kind.name: versions.version(kind, built_in=True) for kind in BUILT_IN}
         self._files: set[Path] = set()
         for package in samplers, backbones:
             for path in sorted(Path(package.__path__[0]).glob("[!_.]*.py")):
@@ -68,10 +65,9 @@ class Registry:
     def method(self, name: str, given: Mapping[str, Any], dataset: str = "") -> Method:
         """A sampler or backbone with every option settled."""
         kind = self.samplers.get(name) or self.backbone(name)
-        model, base = kind.option_model(), getattr(kind, "dataset_defaults", {}).get(dataset, {})
+        base = getattr(kind, "dataset_defaults", {}).get(dataset, {})
         defaults, options = (
-            checked(model, name, {**base, **values}).model_dump(mode="json")
-            for values in ({}, given)
+            kind.settle({**base, **values}).model_dump(mode="json") for values in ({}, given)
         )
         changed = [option for option in options if options[option] != defaults[option]]
         return Method(name=name, version=self.versions[name], options=options, changed=changed)
@@ -91,7 +87,8 @@ class Registry:
         name, title = vars(kind).get("name"), kind.__name__
         if not isinstance(name, str) or not name.strip() or not name.isprintable():
             raise InputError(f'{title} needs a name of its own, such as name = "{title.lower()}".')
-        holder = self.samplers.get(name) or self.backbones.get(name)
+        taken = {known.lower(): other for known, other in (self.samplers | self.backbones).items()}
+        holder = taken.get(name.lower())
         if holder is kind:
             return
         if holder or name in RESERVED:
@@ -104,9 +101,8 @@ class Registry:
         else:
             self.backbones[name] = kind
         try:
-            kind.option_model()
-            self.versions[name] = versions.version(kind, OWN_MODULES)
-            json.dumps(self.method(name, {}).options)
+            self.versions[name] = versions.version(kind, built_in=False)
+            self.method(name, {})
             for option, values in getattr(kind, "space", {}).items():
                 for value in values:
                     self.method(name, {option: value})
@@ -118,9 +114,10 @@ def _load(path: Path, package: str) -> ModuleType:
     module = ModuleType(f"nsbench_plugin_{digest(str(path.resolve()))}")
     module.__file__, module.__package__ = str(path.resolve()), package
     sys.modules[module.__name__] = module
+    known = set(sys.modules)
+    sys.path.append(str(path.resolve().parent))  # for its helper files
     try:
-        source = versions.SOURCES[module.__name__] = decode_source(path.read_bytes())
-        exec(compile(source, module.__file__, "exec"), vars(module))
+        exec(compile(path.read_bytes(), module.__file__, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         frames = [
             f for f in traceback.extract_tb(error.__traceback__) if f.filename == module.__file__
@@ -129,7 +126,10 @@ def _load(path: Path, package: str) -> ModuleType:
         raise InputError(
             f"The plug-in {path} cannot be loaded{where}: {type(error).__name__}: {error}"
         ) from None
-    cloudpickle.register_pickle_by_value(module)  # Workers get this code, not the file.
+    finally:
+        sys.path.remove(str(path.resolve().parent))
+    for name in filter(versions.is_users, {module.__name__} | sys.modules.keys() - known):
+        cloudpickle.register_pickle_by_value(sys.modules[name])  # Workers get code, not files.
     return module
 
 

@@ -51,7 +51,7 @@ class Store:
         self._write(self.path("failures", failure.settings), failure)
 
     def put_search(self, search: Search) -> None:
-        name = digest([search.budget, *(trial.key for trial in search.trials)])
+        name = digest([search.budget, search.seeds, *(trial.key for trial in search.trials)])
         self._write(self.folder / "searches" / f"{name}.json", search)
 
     def lock(self, settings: Settings) -> BaseFileLock:

@@ -19,12 +19,12 @@ from torch import Tensor, nn
 from ..backbones import Backbone, Batch
 from ..backbones.checks import leaks
 from ..datasets.batches import Schedule
-from ..datasets.errors import InputError
+from ..datasets.errors import ComponentError, InputError
 from ..datasets.sequences import Split
 from ..datasets.summary import Summary
 from ..samplers import Sampler, Step
 from ..samplers.losses import LOSSES
-from .checkpoints import Checkpoint
+from .checkpoints import Checkpoint, restorable
 from .diagnostics import Diagnostics
 from .environment import describe
 from .evaluation import rank_targets
@@ -42,10 +42,6 @@ class Job:
     sampler: type[Sampler]
     backbones: tuple[type[Backbone], ...]
     """The model, then its peer if it has one."""
-
-
-class ComponentError(Exception):
-    """A sampler or backbone went wrong; the message names it."""
 
 
 @contextmanager
@@ -68,13 +64,9 @@ class Trainer:
             self.reseed("weights", len(self.models))
             with blame(kind):
                 model = kind(job.split.n_items, self.options.window, **method.options).to(device)
-                if not self.prefix and leaks(model):
-                    raise InputError(
-                        "it reads later items or neighbouring sequences, so the packed schedule "
-                        "would show it its targets. Set `causal = False` and train.schedule=prefix."
-                    )
             self.models.append(model)
         self.model: Backbone = next(iter(self.models))  # type: ignore[assignment]
+        self.refuse_leaks()
         self.optimiser = FlatAdam(self.models.parameters(), self.options.learning_rate)
         self.reseed("sampler")
         with blame(job.sampler):
@@ -85,6 +77,16 @@ class Trainer:
         self.valid_schedule = self.schedule("valid", job.backbones[0])
         self.history: list[dict[str, float]] = []
         self.best_epoch, self.best_weights = 0, dict[str, Tensor]()
+
+    def refuse_leaks(self) -> None:
+        for model in self.models:
+            assert isinstance(model, Backbone)
+            with blame(type(model)):
+                if not self.prefix and leaks(model):
+                    raise InputError(
+                        "it reads later items or neighbouring sequences, so the packed schedule "
+                        "would show it its targets. Set `causal = False` and train.schedule=prefix."
+                    )
 
     def schedule(self, part: str, kind: type[Backbone]) -> Schedule:
         targets, pad = getattr(self.job.split, part), self.prefix and kind.reads_padding
@@ -141,7 +143,7 @@ class Trainer:
             with blame(self.job.sampler):
                 self.diagnostics.watch(step, number)
                 for name, value in step.log.items():
-                    logs[name].append(value.detach())
+                    logs[name].append(torch.as_tensor(value).detach().float())
             self.optimiser.step()
         with blame(self.job.sampler), torch.no_grad():
             self.sampler.end_epoch(epoch, self.model.table.detach())
@@ -162,6 +164,8 @@ class Trainer:
         }
         row |= {"train_seconds": trained - began, "valid_seconds": time.perf_counter() - trained}
         self.history.append(row)
+        if len(self.history) == 1:
+            self.refuse_leaks()
         chosen_by = f"valid_{SELECTION}"
         if not self.best_epoch or row[chosen_by] > self.history[self.best_epoch - 1][chosen_by]:
             self.best_epoch = len(self.history)
@@ -172,9 +176,12 @@ class Trainer:
         done = len(self.history)
         return done >= min(self.options.epochs, self.best_epoch + self.options.patience)
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> dict[str, Any] | None:
+        """None if the sampler's part would not come back from a file as it is."""
         with blame(self.job.sampler):
             sampler = self.sampler.state()
+        if not restorable(sampler, self.optimiser.values):
+            return None
         progress = self.history, self.best_epoch, self.best_weights
         weights, adam = dict(self.models.state_dict()), self.optimiser.state
         return {"progress": progress, "weights": weights, "adam": adam, "sampler": sampler}
@@ -188,6 +195,7 @@ class Trainer:
 
     def test(self) -> Record:
         self.model.load_state_dict(self.best_weights)
+        self.refuse_leaks()
         split, names = self.job.split, dict.fromkeys(name for row in self.history for name in row)
         return Record(
             key=self.job.settings.key,

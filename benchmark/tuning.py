@@ -13,8 +13,12 @@ from .runner import Runner
 
 
 def space_of(cell: Cell, registry: Registry) -> dict[str, list[Any]]:
-    declared = registry.sampler(cell.sampler.name).space
-    return {name: list(values) for name, values in declared.items() if name not in cell.fixed}
+    name = cell.sampler.name
+    return {
+        option: [registry.method(name, {option: value}).options[option] for value in values]
+        for option, values in registry.sampler(name).space.items()
+        if option not in cell.fixed
+    }
 
 
 def trials(cell: Cell, budget: int, registry: Registry) -> list[Cell]:
@@ -53,16 +57,22 @@ def tune(cells: list[Cell], budget: int, planner: Planner, runner: Runner) -> li
     for seeds in families(cells):
         if jobs := planner.jobs(trials(seeds[0], budget, planner.registry)):
             space = space_of(seeds[0], planner.registry)
-            search = Search(budget=budget, space=space, trials=[job.settings for job in jobs])
+            search = Search(
+                budget=budget,
+                space=space,
+                trials=[job.settings for job in jobs],
+                seeds=[cell.seed for cell in seeds],
+            )
             if not all(map(runner.done, jobs)):
                 store.put_search(search)  # Reports now know these runs for trials.
             searches.append((seeds, jobs, search))
     runner.train([job for _, jobs, _ in searches for job in jobs])
     chosen = {}
     for seeds, _, search in searches:
-        scores = [record.validation for trial in search.trials if (record := store.get(trial))]
-        if len(scores) == len(search.trials):
-            best = scores.index(max(scores))
+        # A trial that failed has used its share of the budget; the default is the yardstick.
+        scores = {i: r.validation for i, t in enumerate(search.trials) if (r := store.get(t))}
+        if 0 in scores:
+            best = max(scores, key=scores.__getitem__)
             store.put_search(search.model_copy(update={"chosen": best}))
             chosen[seeds[0].family] = search.trials[best].sampler
     return [replace(cell, sampler=chosen[cell.family]) for cell in cells if cell.family in chosen]

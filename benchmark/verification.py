@@ -1,5 +1,6 @@
 """Train stored runs again, and say how far the results agree."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,8 @@ def stored_cells(records: list[Record], planner: Planner) -> list[Cell]:
                 "seeds": [s.seed],
             }
             options = {m.name: {name: m.options[name] for name in m.changed} for m in methods}
-            cells += planner.cells(None, axes, {"train": s.train, "data": s.data, **options})
+            with contextlib.suppress(InputError):  # An option has gone, so the run is stale.
+                cells += planner.cells(None, axes, {"train": s.train, "data": s.data, **options})
     return cells
 
 

@@ -64,7 +64,10 @@ def load_model(
     with np.load(path) as file:
         arrays = dict(file)
     item_ids, train = pd.Index(arrays.pop(ITEM_IDS)), settings.train
-    kind = Registry(plugins).backbone(settings.backbone.name)
+    registry = Registry(plugins)
+    kind = registry.backbone(settings.backbone.name)
+    if registry.versions[kind.name] != settings.backbone.version:
+        raise InputError(f"{kind.__name__} has changed since {settings.label} was trained.")
     model = kind(len(item_ids), train["window"], **settings.backbone.options)
     model.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
     return TrainedModel(model.eval(), item_ids, train["schedule"] == "prefix")

@@ -19,7 +19,7 @@ import cloudpickle
 import joblib
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from ..datasets.errors import InputError
+from ..datasets.errors import ComponentError, InputError
 from .records import Record
 
 RUNS_A_GPU = 8
@@ -82,7 +82,7 @@ def _work(payload: bytes, device: str) -> Outcome:
 
 
 def _failed(error: BaseException) -> Outcome:
-    named = type(error).__name__ in ("ComponentError", "FloatingPointError")
+    named = isinstance(error, ComponentError | FloatingPointError)
     cause = str(error) if named else f"{type(error).__name__}: {error}"
     return Outcome(cause=cause, details="".join(traceback.format_exception(error)))
 

@@ -13,6 +13,7 @@ USUAL = {
     "time": "time timestamp ts date datetime unixreviewtime timems createdat eventtime",
 }
 DATE_PARTS = ("year", "month", "day")
+CLOCK_PARTS = ("hour", "minute", "second")
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,13 @@ def find_columns(header: Sequence[str], options: DataOptions) -> Columns:
     places = [one("user", options.user), one("item", options.item)]
     if places[0] == places[1]:
         raise InputError(f"The column {header[places[0]]!r} cannot be both user and item.")
-    if (
-        options.time is None
-        and set(DATE_PARTS) <= set(names)
-        and not _matches(header, "time", None)
-    ):
+    by_parts = set(DATE_PARTS) <= set(names) and not _matches(header, "time", None)
+    if options.time is None and (by_parts or "date" in names) and set(CLOCK_PARTS) & set(names):
+        raise InputError(
+            f"The time is spread over several of {list(header)}. List them, such as "
+            "data.time=date,hour, with their spelling, such as 'data.time_format=%Y-%m-%d %H'."
+        )
+    if options.time is None and by_parts:
         places, joiner = places + [names.index(part) for part in DATE_PARTS], "-"
     elif options.time is None:
         places.append(one("time", None))

@@ -12,6 +12,10 @@ class UnavailableError(InputError):
     """A built-in data set is not on disk and cannot be downloaded."""
 
 
+class ComponentError(Exception):
+    """A sampler or backbone went wrong in training; the message names it."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not in `known`, with the nearest match."""
     names = sorted(known)

@@ -63,7 +63,10 @@ def load(
             path = source.fetch(Path(data_dir) if data_dir else None, offline)
             return prepare(source.read(path), settings, source.rule)
         path = Path(origin).expanduser()
-        if files := sequence_files.three_files(path):
+        as_one_file = settings.format in ("log", "sequences") or settings.columns
+        if as_one_file and path.is_dir():
+            raise InputError("A folder is a three-file split, whose lines have items alone.")
+        if not as_one_file and (files := sequence_files.three_files(path)):
             return _already_split(files, settings)
         return prepare(read(path, settings), settings)
     except InputError as error:

@@ -20,7 +20,7 @@ from .columns import Columns, find_columns, roles_named
 from .errors import InputError
 from .events import Events, check_size, encode, open_text, plain_name
 from .options import DataOptions
-from .times import Where, order_times
+from .times import ROUNDED, Where, order_times
 
 DELIMITERS = "\t;|, "  # least likely inside a cell first
 HEAD_LINES = 30  # how far down a header is looked for
@@ -171,6 +171,12 @@ def _events(
 
     users, user_ids = encode(filled(data[0], "user"))
     items, item_ids = encode(filled(data[1], "item"))
+    for role, codes, ids in ("user", users, user_ids), ("item", items, item_ids):
+        if (rounded := np.asarray(pc.match_substring_regex(ids, ROUNDED))[codes]).any():
+            raise InputError(
+                f"{where(row := int(rounded.argmax()))}: the {role} {ids[codes[row]].as_py()!r} "
+                "looks like a long id that a spreadsheet rounded. Export the column as text."
+            )
     times = None
     if parts := data[2:]:
         kind = parts[0].type

@@ -92,10 +92,13 @@ def read_three_files(paths: list[Path], options: DataOptions) -> Split:
     for path, (lines, _) in zip(paths, files, strict=True):
         if not lines:
             raise InputError(f"No line of {path.name} has two items; separate them with spaces.")
-        if options.format != "items" and _are_users([x[0] for x in lines], [x[1:] for x in lines]):
+        firsts, rests = [line[0] for line in lines], [line[1:] for line in lines]
+        table = len(lines) > 1 and len(set(map(len, lines))) == 1
+        if options.format != "items" and (table or _are_users(firsts, rests)):
             raise InputError(
-                f"The first column of {path.name} looks like users, but a three-file split has "
-                "items alone. Remove that column, or set data.format=items if they are items."
+                f"{path.name} looks like {'a table' if table else 'it has a column of users'}, but "
+                "the lines of a three-file split have items alone. If they do, set "
+                "data.format=items. To split one file afresh, set data.format=log or sequences."
             )
     ids = (item for lines, _ in files for line in lines for item in line)
     items, item_ids = encode(pa.array(ids, pa.large_string()))

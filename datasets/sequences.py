@@ -1,6 +1,7 @@
 """Sequences of items, and their division into training, validation and test targets."""
 
 import hashlib
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -99,8 +100,8 @@ class Split:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of all that training and evaluation read."""
-        digest = hashlib.sha256(str(self.n_items).encode())
+        """A hash of the ids, and of all that training and evaluation read."""
+        digest = hashlib.sha256(json.dumps([[*self.user_ids], [*self.item_ids]]).encode())
         for part in (self.train, self.valid, self.test):
             for array in (part.sequences.events, part.sequences.offsets, part.counts, part.users):
                 digest.update(f"|{len(array)}|".encode() + array.astype("<i8").tobytes())

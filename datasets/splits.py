@@ -25,6 +25,10 @@ def split(data: Filtered, options: Preparation, rule: UserSplit) -> Split:
     """Each split gives, for each user, the length at which training, then validation, ends."""
     lengths = data.sequences.lengths
     only_last = False
+    if options.split == "leave-one-out" and (options.valid_share or options.test_share):
+        raise InputError("The leave-one-out split has no shares to set.")
+    if options.split != "paper" and options.targets != "auto":
+        raise InputError("data.targets applies to the paper split only.")
     if options.split == "leave-one-out":
         train_end, valid_end = lengths - 2, lengths - 1
     elif options.split == "temporal":
@@ -62,7 +66,8 @@ def _by_user(ids: list[str], options: Preparation, rule: UserSplit) -> Ints:
     valid = round(len(ids) * (options.valid_share or rule.shares[0]))
     test = round(len(ids) * (options.test_share or rule.shares[1]))
     ordered = np.repeat([0, 1, 2], [len(ids) - valid - test, valid, test])
-    return np.random.default_rng(options.seed).permutation(ordered)
+    by_id = np.argsort(np.argsort(np.array(ids, dtype=object)))  # so the file's order has no say
+    return np.random.default_rng(options.seed).permutation(ordered)[by_id]
 
 
 def _by_time(data: Filtered, options: Preparation) -> tuple[Ints, Ints]:

@@ -1,6 +1,7 @@
 """A column of times, in any spelling, as whole numbers in the same order."""
 
 import contextlib
+import re
 import warnings
 from collections.abc import Callable
 
@@ -15,7 +16,7 @@ from .events import encode
 from .sequences import Ints
 
 NUMBER = r"^[-+]?(\d{1,20}(\.\d{0,18})?|\d(\.\d+)?[eE]\+?[01]?\d)$"
-ROUNDED = r"^\d(\.\d{1,6})?[eE]\+?(0?[7-9]|1\d)$"  # as a spreadsheet saves a long number
+ROUNDED = r"^\d([.,]\d{1,6})?[eE]\+(0?[7-9]|1\d)$"  # as a spreadsheet saves a long number
 ZONED = r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$"
 Where = Callable[[int], str]
 
@@ -65,7 +66,7 @@ def _readings(texts: pa.Array, time_format: str | None) -> "dict[str, pd.Series[
     def read(form: str) -> "pd.Series[pd.Timestamp]":
         try:
             return pd.to_datetime(values, format=form, errors="coerce", utc=True)
-        except ValueError as error:
+        except (ValueError, re.error) as error:
             raise InputError(f"data.time_format cannot be {form!r}: {error}.") from None
 
     first = time_format or "ISO8601"

@@ -22,7 +22,7 @@ class Sampler(Component):
     """`loss` ignores the run's ranking loss, so one run serves the whole loss axis."""
 
     def __init__(self, **options: Any) -> None:
-        self.configure(options)
+        vars(self).update(self.settle(options))
 
     def select(self, step: Step) -> Tensor:
         """[targets, k] negative item ids. Runs without gradients."""

@@ -103,7 +103,9 @@ class Step:
         """[targets, count] independent items ∝ `weights` [n_items], with the same exclusions."""
         if weights.shape != (self.n_items,) or count < 1:
             raise InputError(f"Needs one weight for each of {self.n_items} items, and count >= 1.")
-        return draws.weighted(self.history, weights.float(), count, self.generator)
+        if fused(weights := weights.float()) and not (weights.isfinite() & (weights >= 0)).all():
+            raise InputError("Weights must be finite, and not negative.")
+        return draws.weighted(self.history, weights, count, self.generator)
 
     def seen(self, items: Tensor, later: bool = False) -> Tensor:
         """[targets, k]: is the item the target or its history (or, with `later`, what follows)?"""

@@ -10,8 +10,9 @@ from nsbench import samplers
 from nsbench.benchmark import IncompleteError, run
 from nsbench.benchmark.cli import main
 from nsbench.benchmark.registry import Registry
-from nsbench.benchmark.training import ComponentError, train
+from nsbench.benchmark.training import train
 from nsbench.datasets import InputError
+from nsbench.datasets.errors import ComponentError
 
 EXAMPLE = (ROOT / "examples/hardest.py").read_text()
 IMPORTS = "import torch\nfrom nsbench.samplers import *\nfrom nsbench.backbones import *\n"
@@ -35,7 +36,7 @@ def test_the_examples_train_in_workers_and_appear_in_the_tables(capsys):
     assert "hardest (pool=20)" in capsys.readouterr().out
     assert "hardest (pool=20)" in Path("reports/local/table3.tex").read_text()
     (matrix,) = Path("reports/local").glob("matrix-last-item*.csv")
-    assert set(pd.read_csv(matrix).dropna(subset="mean")["sampler"]) == {"rns", "hardest"}
+    assert set(pd.read_csv(matrix).dropna(subset="mean")["sampler"]) == {"rns", "hardest (pool=20)"}
 
 
 def test_the_api_examples_run():
@@ -111,6 +112,44 @@ def test_a_sampler_that_goes_wrong(body, message):
     job = make_job("mine", dataset=small_log("log.csv"), plugins=[plugin(sampler(body))])
     with pytest.raises(ComponentError, match=message):
         train(job)
+
+
+def test_values_in_memory_count_and_every_process_agrees():
+    source = "import argparse, functools, numpy, numba, helper\nN = 1\n"
+    source += "ARGS = argparse.Namespace(tags={'a', 'b', 'c'}, w=numpy.ones(2), t=torch.ones(2))\n"
+    source += "@numba.njit\ndef fast():\n return N\n"
+    source += (
+        sampler("return step.uniform(fast() + helper.size() + len(ARGS.tags))") + " k: int = 1\n"
+    )
+    Path("helper.py").write_text("SIZE = 1\ndef size():\n return SIZE\n")
+    kind = Registry([plugin(source)]).sampler("mine")
+    scope, seen = kind.select.__globals__, [Registry([kind]).versions["mine"]]
+    script = "from nsbench.benchmark.registry import *; print(Registry(['my.py']).versions['mine'])"
+    assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True).split() == seen
+    assert len(run(samplers=kind, epochs=1, quiet=True)) == 1
+    for change in "N = 2", "helper.SIZE = 2", "ARGS.w[0] = 2", "ARGS.t[0] = 2", "Mine.k = 2":
+        exec(change, scope)
+        seen.append(Registry([kind]).versions["mine"])
+    assert (len(set(seen)), kind().k) == (6, 2)
+
+
+def test_a_leak_that_appears_only_in_training_is_refused():
+    source = "class Late(Backbone):\n name = 'late'\n def build(self):\n"
+    source += "  self.w = torch.nn.Parameter(torch.zeros(64))\n def forward(self, batch):\n"
+    source += "  x = self.embed(batch)\n  return batch.at_targets(x + self.w * x.roll(-1, 0))\n"
+    with pytest.raises(ComponentError, match="Late: it reads later items"):
+        train(make_job(backbone="late", plugins=[plugin(source)], epochs=1))
+
+
+def test_tuning_takes_any_option_and_outlives_a_failed_trial():
+    source = (
+        sampler("return step.uniform(self.band[1])", "v0.5") + " band: tuple[int, int] = (0, 1)\n"
+    )
+    source += " space = {'band': __import__('numpy').array([(0, 0), (0, 2)])}\n"
+    request = f"--plugin {plugin(source)} --samplers v0.5 --seeds 0 1 --epochs 1 --tune 3 --jobs 1"
+    assert main(request.split()) == 1
+    assert len(pd.read_csv("reports/local/tuning.csv")) == 2
+    assert pd.read_csv("reports/local/table3.csv")["seeds"].max() == 2
 
 
 def test_a_backbone_that_is_not_causal_is_never_trained_packed():

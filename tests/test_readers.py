@@ -172,6 +172,8 @@ REFUSED = {
     "data.time=none": "user,item\nu,a\n",
     "could be the item column": "user,item,product,time\nu,a,b,1\n",
     "data.columns": text(None),
+    "Line 2: the item '9.78039E.12' .* rounded": HEAD + "u,9.78039E+12,1\n",
+    "spread over several": "user,item,year,month,day,hour\nu,a,2024,1,2,3\n",
     "data.encoding": (HEAD + "u,caf\xe9,1\n").encode("cp1252"),
     "not utf-8": text().encode("utf-16"),
 }
@@ -237,6 +239,9 @@ def test_three_files_with_or_without_prefix_lines():
         )
         assert load(f"{listed}/x_train.txt").summary.targets == (8, 5, 2)
         assert load(listed, targets="last").split.fingerprint == whole.split.fingerprint
+    logs = write_split("logs", *[text(separator=" ", spell=seconds).splitlines()] * 3)
+    with pytest.raises(InputError, match="looks like a table"):
+        load(f"{logs}/x_train.txt")
     with pytest.raises(InputError, match="already filtered and split"):
         load("whole", split="temporal")
 

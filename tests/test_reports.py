@@ -17,6 +17,7 @@ from nsbench.benchmark.reports.claims import judge
 from nsbench.benchmark.reports.views import views
 from nsbench.benchmark.store import Store
 from nsbench.benchmark.terminal import new_console
+from nsbench.datasets import InputError
 
 OUT = Path("out")
 
@@ -90,6 +91,21 @@ def test_unlike_runs_never_share_a_cell(report):
     assert len(list(OUT.glob("other/*/table3.csv"))) == 2
     assert report([], asked=[prefix])["mean"].dropna().tolist() == [0.2]
     assert not list(OUT.glob("other/*prefix*"))
+
+
+def test_changed_options_are_named_wherever_they_show(report):
+    changed = fake_record(hits(0.1), "dns+", options={"m": 2})
+    found = report([changed, fake_record(hits(0.2), "dns+", epochs=9)])
+    assert found["mean"].dropna().to_dict() == {"dns+ (m=2)": 0.1}
+    assert not (OUT / "settings.csv").exists()
+
+
+def test_a_users_own_file_is_never_replaced(report):
+    OUT.mkdir()
+    (OUT / "tables.tex").write_text("mine")
+    with pytest.raises(InputError, match=r"would replace out/tables\.tex"):
+        report([fake_record(hits(0.1))])
+    assert (OUT / "tables.tex").read_text() == "mine"
 
 
 def test_stale_runs_leave_the_tables_but_not_the_list(report):

@@ -34,7 +34,7 @@ def as_items(split, part, only_targets):
     st.sampled_from(["last", "all"]),
 )
 def test_no_held_out_target_is_trained_on(seed, users, kind, ties, targets):
-    log = unique_log(seed, users)
+    log, targets = unique_log(seed, users), targets if kind == "paper" else "auto"
     split = load(log, core=1, split=kind, ties=ties, targets=targets, seed=seed).split
     trained = as_items(split, split.train, False)
     valid, test = as_items(split, split.valid, True), as_items(split, split.test, True)
@@ -72,6 +72,13 @@ def test_k_core_equals_removing_one_event_at_a_time(pairs, k):
             break
         del left[weak[0]]
     assert k_core(*np.array(pairs).T, k).tolist() == list(left)
+
+
+def test_the_order_of_rows_does_not_decide_who_is_held_out():
+    log = unique_log(0, 50)
+    splits = [load(rows, core=1).split for rows in (log, log[::-1])]
+    first, second = ({split.user_ids[user] for user in split.test.users} for split in splits)
+    assert first == second
 
 
 def test_refusals():

@@ -154,7 +154,17 @@ class Opaque(Counting):
         return step.uniform(int(self.rng.integers(1, 9)))
 
 
-@pytest.mark.parametrize("sampler", ["srns", "adasir", "gnno", "mdcns", Counting, Opaque])
+class Watching(Counting):
+    name = "watching"
+
+    def prepare(self, train, table):
+        self.table = table
+
+    def select(self, step):
+        return (pool := step.uniform(9)).gather(1, step.top(self.table[pool, 0]))
+
+
+@pytest.mark.parametrize("sampler", ["srns", "adasir", "gnno", "mdcns", Counting, Opaque, Watching])
 def test_four_epochs_equal_two_a_stop_and_two(sampler, tmp_path):
     job, path = make_job(sampler, dataset=small_log("log.csv"), epochs=4), tmp_path / "state.pt"
 
@@ -167,7 +177,7 @@ def test_four_epochs_equal_two_a_stop_and_two(sampler, tmp_path):
     epochs = []
     resumed, weights = train(job, "cpu", path, 0, lambda epoch, _: epochs.append(epoch))
     unbroken, expected = train(job)
-    assert epochs == ([1, 2, 3, 4] if sampler is Opaque else [3, 4])
+    assert epochs == ([1, 2, 3, 4] if sampler in (Opaque, Watching) else [3, 4])
     assert (resumed.ranks, resumed.curves["loss"]) == (unbroken.ranks, unbroken.curves["loss"])
     torch.testing.assert_close(weights, expected, rtol=0, atol=0)
 
@@ -184,7 +194,12 @@ def test_another_seed_gives_other_weights_and_negatives():
     log = small_log("log.csv")
     trainers = [Trainer(make_job(dataset=log, seed=s), torch.device("cpu")) for s in (0, 1)]
     assert not torch.equal(*(trainer.model.table for trainer in trainers))
-    assert len({trainer.train_epoch(0)["later_item_share"] for trainer in trainers}) == 2
+    picked = []
+    for trainer in trainers:
+        trainer.diagnostics.finish_epoch = dict  # which would clear what it noted
+        trainer.train_epoch(0)
+        picked.append(trainer.diagnostics.picked)
+    assert (picked[0] == picked[1]).float().mean() < 0.1
 
 
 def test_diagnostics_by_hand():

@@ -42,7 +42,7 @@ def flatten(options: Mapping[str, Any]) -> dict[str, Any]:
     """{"train": {"epochs": 2}} as {"train.epochs": 2}."""
     flat: dict[str, Any] = {}
     for name, value in options.items():
-        if isinstance(value, Mapping) and "." not in name:
+        if isinstance(value, Mapping):
             flat |= {f"{name}.{inner}": inner_value for inner, inner_value in value.items()}
         else:
             flat[name] = value

@@ -8,6 +8,7 @@ import pandas as pd
 from filelock import FileLock
 from rich.console import Console
 
+from ...datasets.errors import InputError
 from ..files import replacing
 from ..records import Failure, Settings
 from ..store import Store
@@ -16,7 +17,7 @@ from .comparisons import Comparison, layouts
 from .page import page
 from .style import Look, looks
 from .table import Table, latex_document, to_csv, to_latex, to_markdown, to_terminal
-from .views import View, current, views
+from .views import Versions, View, views
 
 MANIFEST = ".generated"
 Files = dict[str, str | bytes]
@@ -33,22 +34,18 @@ def write_reports(
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         records = store.records()
-        fresh = current(records, asked)
-        stale = {record.key for record in records} - {record.key for record in fresh}
+        versions = Versions(records, asked)
+        stale = {record.key for record in records if versions.stale(record.settings)}
+        failures = [failure for failure in store.failures() if not versions.stale(failure.settings)]
         files: Files = {"runs.csv": to_csv(runs.runs_frame(records, stale))}
-        found = views(fresh, store.searches(), asked, budget)
-        styles = looks(
-            [
-                *(name for view in found for name in view.samplers),
-                *(r.settings.sampler.name for r in fresh),
-            ]
-        )
+        found = views(versions.records, store.searches(), asked, budget)
+        styles = looks(name for view in found for name in view.samplers)
         filled = [[Comparison(layout, view) for layout in layouts(view)] for view in found]
         for view, comparisons in zip(found, filled, strict=True):
             if view is found[0]:
                 links = {other.label: f"other/{other.folder}/index.html" for other in found[1:]}
                 extra = [runs.across(view, found[1:])] if links else []
-                files |= _report(view, comparisons, styles, links, extra, store.failures())
+                files |= _report(view, comparisons, styles, links, extra, failures)
             else:
                 made = _report(
                     view, comparisons, styles, {found[0].label: "../../index.html"}, [], []
@@ -106,11 +103,23 @@ def _replace(folder: Path, files: Files) -> None:
     """Write the files, and remove those of an earlier report that this one lacks."""
     manifest = folder / MANIFEST
     earlier = manifest.read_text(encoding="utf-8").splitlines() if manifest.exists() else []
-    for name, content in {**files, MANIFEST: "\n".join(sorted(files)) + "\n"}.items():
+    if foreign := [name for name in files if name not in earlier and (folder / name).exists()]:
+        raise InputError(
+            f"The runs are stored, but no report is written: it would replace "
+            f"{folder / foreign[0]}, which nsbench did not make. Move that, or name another "
+            "folder with --reports."
+        )
+
+    def write(name: str, content: str | bytes) -> None:
         with replacing(folder / name) as file:
             file.write(content.encode() if isinstance(content, str) else content)
+
+    write(MANIFEST, "\n".join(sorted({*earlier, *files})))  # first, in case this is interrupted
+    for name, content in files.items():
+        write(name, content)
     for path in (folder / name for name in earlier if name not in files):
         if path.resolve().is_relative_to(folder.resolve()):
             path.unlink(missing_ok=True)
             with contextlib.suppress(OSError):
                 path.parent.rmdir()
+    write(MANIFEST, "\n".join(sorted(files)) + "\n")

@@ -8,42 +8,21 @@ import numpy as np
 import pandas as pd
 
 from .. import paper
-from ..records import METRICS, slug
+from ..records import METRICS, digest, slug
 from ..statistics import LEVEL, holm
 from .table import MISSING, Block, Entry, Table, entries
 from .views import Cell, Panel, View
 
 THREE = ("rns", "dns+", "mdcns")
 AT_5_AND_10 = tuple(name for name in METRICS if not name.endswith("@20"))
-TIDY = [
-    "dataset",
-    "backbone",
-    "loss",
-    "sampler",
-    "split",
-    "schedule",
-    "tuning_trials",
-    "metric",
-    "mean",
-    "sd",
-    "seeds",
-]
-TIDY += ["place", "significant", "reached_cap", "change_percent"]
-TESTS = [
-    "table",
-    "dataset",
-    "backbone",
-    "loss",
-    "metric",
-    "sampler",
-    "versus",
-    "effect",
-    "low",
-    "high",
-    "p",
-    "p_holm",
-]
-TESTS += ["sd", "sd_versus", "seeds", "seeds_versus", "users", "targets"]
+TIDY = (
+    "dataset", "backbone", "loss", "sampler", "split", "schedule", "tuning_trials", "metric",
+    "mean", "sd", "seeds", "place", "significant", "reached_cap", "change_percent",
+)  # fmt: skip
+TESTS = (
+    "table", "dataset", "backbone", "loss", "metric", "sampler", "versus", "effect", "low", "high",
+    "p", "p_holm", "sd", "sd_versus", "seeds", "seeds_versus", "users", "targets",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -86,10 +65,10 @@ def layouts(view: View) -> Iterator[Layout]:
         "table7", "MDCNS with GRU4Rec as a weak peer, with SASRec and the BCE loss", main,
         ("rns", "dns+", "mdcns-weak-peer", "mdcns"), AT_5_AND_10, (),
     )  # fmt: skip
-    for number, (backbone, loss) in enumerate(view.pairs):
+    for backbone, loss in view.pairs:
         if (backbone, loss) not in main:
-            own = "" if backbone in paper.BACKBONES else f"-{number}"  # Slugs may coincide.
-            name = f"matrix-{slug(backbone).replace('+', '-')}{own}-{loss}"
+            safe = slug(backbone).replace("+", "-")
+            name = f"matrix-{safe}{'' if safe == backbone else '-' + digest(backbone)[:4]}-{loss}"
             model = view.title("backbone", backbone)
             title = f"Negative samplers with {model} and the {loss.upper()} loss"
             optional = (*paper.VARIANTS, *paper.REFERENCES)
@@ -152,7 +131,7 @@ class Comparison:
         rows = {}
         for name in self.samplers:
             title = self.view.title("sampler", name)
-            if layout.ablation and title == "DNS+":
+            if layout.ablation and name == "dns+":
                 title = paper.LAST_ABLATION
             if cell := cells.get(name):
                 rows[name] = entries(title + " †" * cell.reached_cap, len(cell.records))
@@ -228,26 +207,22 @@ class Comparison:
         view, layout = self.view, self.layout
         seeds = sorted({record.settings.seed for cell in self.shown for record in cell.records})
         others = [c for c in view.changes if not c.startswith(("train.schedule=", "data.split="))]
+        tuned = f"tuned on validation, at most {view.budget} trials a sampler"
+        protocol = f"{view.split} split", f"{view.schedule} schedule", *others
+        means = f"Mean over seeds ({', '.join(map(str, seeds))}), ± their standard deviation."
+        changes, rival = (
+            "The gain is over the best of the paper's baselines shown.",
+            "that baseline",
+        )
+        if layout.ablation:
+            changes, rival = "In brackets, the change from MDCNS.", "DNS+, the last ablation,"
         notes = [
-            f"Full ranking on the test set; {view.split} split; {view.schedule} schedule; "
-            + (
-                f"tuned on validation, at most {view.budget} trials a sampler"
-                if view.budget
-                else "untuned"
-            )
-            + "".join(f"; {change}" for change in others)
-            + ".",
-            f"Mean over seeds ({', '.join(map(str, seeds))}), ± their standard deviation."
-            if len(seeds) > 1
-            else f"One seed ({seeds[0]}).",
-            "Best in bold, second underlined.",
-            "In brackets, the change from MDCNS."
-            if layout.ablation
-            else "The gain is over the best of the paper's baselines shown.",
-            f"A star marks a lead over that baseline with p < {LEVEL} (paired two-sided t-test, "
-            "jackknife over users, uncorrected).".replace(
-                "that baseline", "DNS+, the last ablation," if layout.ablation else "that baseline"
-            ),
+            f"Full ranking on the test set; {'; '.join(protocol)};",
+            f"{tuned}." if view.budget else "untuned.",
+            means if len(seeds) > 1 else f"One seed ({seeds[0]}).",
+            f"Best in bold, second underlined. {changes}",
+            f"A star marks a lead over {rival} with p < {LEVEL} (paired two-sided t-test, "
+            "jackknife over users, uncorrected).",
         ]
         if any(cell.reached_cap for cell in self.shown):
             notes.append("† A run reached the cap on epochs.")

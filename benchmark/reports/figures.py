@@ -6,6 +6,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import matplotlib as mpl
@@ -23,7 +24,6 @@ from matplotlib.ticker import (
     PercentFormatter,
 )
 
-from .. import paper
 from ..statistics import rank_methods
 from .comparisons import percent_change
 from .runs import seconds_to_best
@@ -259,22 +259,20 @@ class Artist:
 
     def sensitivity(self) -> Picture | None:
         points: dict[tuple[str, str], list[tuple[Any, float, bool]]] = defaultdict(list)
-        for search, trials in self.view.searches:
-            for option in search.space if len(trials) > 1 else ():
-                for number, trial in enumerate(trials):
-                    sampler = trial.settings.sampler
-                    change = percent_change(trial.validation, trials[0].validation)
-                    point = sampler.options[option], change, number == search.chosen
-                    points[sampler.name, option].append(point)
+        for tuning in self.view.tunings:
+            _, name = self.view.place(tuning.chosen.settings)
+            for option, trial in product(tuning.search.space, tuning.trials):
+                value = trial.settings.sampler.options[option]
+                level = value if isinstance(value, int | float) else str(value)
+                change = percent_change(trial.validation, tuning.trials[0].validation)
+                points[name, option].append((level, change, trial is tuning.chosen))
         if not points:
             return None
         keys = sorted(points)
-        figure, axes = self.panels([paper.SAMPLER_TITLES.get(name, name) for name, _ in keys])
+        figure, axes = self.panels([self.title("sampler", name) for name, _ in keys])
         for ax, (name, option) in zip(axes, keys, strict=True):
             values, look = {point[0] for point in points[name, option]}, self.looks[name]
-            levels = sorted(
-                values, key=lambda v: (v, "") if isinstance(v, int | float) else (0, str(v))
-            )
+            levels = sorted(values, key=lambda level: (isinstance(level, str), level))
             ax.axhline(0, color="0.8", lw=0.8)
             for value, change, chosen in points[name, option]:
                 fill = look.colour if chosen else "none"

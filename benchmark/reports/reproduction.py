@@ -9,20 +9,9 @@ from .table import Block, Table, entries
 from .views import HEADLINE, Cell, Panel, View
 
 
-def follows_paper(view: View) -> bool:
-    return set(view.changes) <= {"train.schedule=prefix"}
-
-
 def comparable(view: View, panel: Panel) -> dict[str, Cell]:
-    """The cells that ran as the paper's did: its protocol, and options untouched or tuned."""
-    if not follows_paper(view):
-        return {}
-    return {
-        name: cell
-        for name, cell in view.cells(panel).items()
-        if view.title("sampler", name) == paper.SAMPLER_TITLES.get(name)
-        and not cell.first.settings.backbone.changed
-    }
+    """A panel's cells, if they ran with the paper's protocol."""
+    return view.cells(panel) if set(view.changes) <= {"train.schedule=prefix"} else {}
 
 
 def signed(value: float, form: str) -> str:

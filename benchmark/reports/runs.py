@@ -11,22 +11,11 @@ from .table import MISSING, Block, Table, entries
 from .views import HEADLINE, Panel, View, changes
 
 COLUMNS = (
-    *[
-        "dataset",
-        "backbone",
-        "loss",
-        "sampler",
-        "seed",
-        "schedule",
-        "split",
-        "epochs",
-        "best_epoch",
-        "reached_cap",
-    ],
-    *["train_targets", "train_seconds_per_epoch", "valid_seconds_per_epoch"],
-    *METRICS,
-    *["valid_ndcg@20", "options", "device", "threads", "stale", "key"],
-)
+    "dataset", "backbone", "loss", "sampler", "seed", "schedule", "split",
+    "epochs", "best_epoch", "reached_cap",
+    "train_targets", "train_seconds_per_epoch", "valid_seconds_per_epoch",
+    *METRICS, "valid_ndcg@20", "options", "device", "threads", "stale", "fingerprint", "key",
+)  # fmt: skip
 
 
 def runs_frame(records: Iterable[Record], stale: Collection[str] = ()) -> pd.DataFrame:
@@ -40,7 +29,8 @@ def runs_frame(records: Iterable[Record], stale: Collection[str] = ()) -> pd.Dat
             s.train["schedule"], s.data["split"], r.epochs, r.best_epoch, r.reached_cap,
             r.data.targets[0], r.epoch_seconds, float(np.median(r.curve("valid_seconds"))),
             *r.metrics.values(), r.validation, " ".join([*changes(s), *options]),
-            r.environment.get("device"), r.environment.get("threads"), r.key in stale, r.key,
+            r.environment.get("device"), r.environment.get("threads"), r.key in stale,
+            s.fingerprint, r.key,
         ))  # fmt: skip
     frame = pd.DataFrame(rows, columns=COLUMNS)
     order = ["dataset", "backbone", "loss", "sampler", "options", "seed", "key"]
@@ -94,21 +84,22 @@ def _sizes(users: int, items: int, events: int) -> dict[str, object]:
 def tuning(view: View) -> Table:
     blocks: dict[str, Block] = {}
     tidy = []
-    for search, trials in sorted(view.searches, key=lambda pair: pair[0].trials[0].label):
-        s, best = search.trials[0], trials[search.chosen or 0]
+    for tuned in sorted(view.tunings, key=lambda tuned: tuned.search.trials[0].label):
+        search, trials, best = tuned.search, tuned.trials, tuned.chosen
+        panel, sampler = view.place(best.settings)
         space = "; ".join(f"{k}: {', '.join(map(str, v))}" for k, v in search.space.items())
         choice = ", ".join(f"{k}={best.settings.sampler.options[k]}" for k in search.space)
-        title = view.panel_title(Panel(s.dataset, s.backbone.name, s.loss))
+        title = view.panel_title(panel)
         blocks.setdefault(title, Block(title, [])).rows.append(
             entries(
-                view.title("sampler", s.sampler.name), space or "none", choice or "default",
+                view.title("sampler", sampler), space or "none", choice or "default",
                 len(trials), f"{trials[0].validation:.4f}", f"{best.validation:.4f}",
             )
         )  # fmt: skip
         tidy += [
             {
-                "dataset": s.dataset, "backbone": s.backbone.name, "loss": s.loss,
-                "sampler": s.sampler.name, "budget": search.budget, "space": space, "trial": number,
+                **panel._asdict(),
+                "sampler": sampler, "budget": search.budget, "space": space, "trial": number,
                 "options": trial.settings.sampler.changes, "valid_ndcg@20": trial.validation,
                 "chosen": trial is best, "key": trial.key,
             }

@@ -16,6 +16,11 @@ from ..records import OWN_LOSS, Record, Search, Settings, Training, digest, metr
 from ..statistics import Estimate, Floats, mean_over_targets
 
 HEADLINE = "ndcg@10"
+TITLES = {
+    "dataset": paper.DATASET_TITLES,
+    "backbone": paper.BACKBONE_TITLES,
+    "sampler": paper.SAMPLER_TITLES,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +88,16 @@ def changes(settings: Settings) -> tuple[str, ...]:
     )
 
 
+@dataclass(frozen=True)
+class Tuning:
+    """A finished search."""
+
+    search: Search
+    trials: list[Record]
+    """Those that did not fail, the default first."""
+    chosen: Record
+
+
 @dataclass
 class View:
     """The runs of one protocol, either untuned or tuned with one budget."""
@@ -90,17 +105,16 @@ class View:
     changes: tuple[str, ...]
     budget: int | None
     records: list[Record]
-    searches: list[tuple[Search, list[Record]]] = field(default_factory=list)
-    """With each one's trials."""
+    tunings: list[Tuning] = field(default_factory=list)
     panels: dict[Panel, dict[str, Cell]] = field(default_factory=dict)
     titles: dict[tuple[str, str], str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        names = [self._names(axis) for axis in ("dataset", "backbone", "sampler")]
+        self._data = {r.settings.dataset: r.settings.fingerprint for r in reversed(self.records)}
+        self._untuned = {t.chosen.settings.family: t.search.trials[0].sampler for t in self.tunings}
         runs = defaultdict(list)
-        for i, record in enumerate(self.records):
-            dataset, backbone, sampler = (axis[i] for axis in names)
-            runs[Panel(dataset, backbone, record.settings.loss), sampler].append(record)
+        for record in self.records:
+            runs[self.place(record.settings)].append(record)
         for (panel, sampler), seeds in sorted(runs.items(), key=lambda r: r[0][0].loss == OWN_LOSS):
             cell = Cell(sorted(seeds, key=lambda record: record.settings.seed))
             places = [panel]
@@ -109,37 +123,23 @@ class View:
             for place in places or [panel._replace(loss="bce")]:
                 self.panels.setdefault(place, {})[sampler] = cell
 
-    def _names(self, axis: str) -> list[str]:
-        """A name for each record, such that runs with other data or options never share one.
+    def place(self, s: Settings) -> tuple[Panel, str]:
+        """A run's panel and row. Other data or options make another name, so nothing is mixed."""
 
-        The default, or else the foremost variant, keeps the bare name and so the paper's place.
-        """
-        usual = getattr(paper, f"{axis.upper()}_TITLES")
-        variants = [self._variant(record.settings, axis) for record in self.records]
-        bare = dict(reversed(variants)) | {name: "" for name, how in variants if not how}
-        if axis == "dataset":
-            variants = [(name, "" if bare[name] == how else how) for name, how in variants]
-        names = []
-        for name, how in variants:
-            suffix = f" ({how})" if how else ""
-            names.append(name if bare[name] == how else name + suffix)
-            self.titles[axis, names[-1]] = usual.get(name, name) + suffix
-        return names
+        def name(axis: str, bare: str, *differences: str) -> str:
+            suffix = f" ({', '.join(filter(None, differences))})" if any(differences) else ""
+            self.titles[axis, bare + suffix] = TITLES[axis].get(bare, bare) + suffix
+            return bare + suffix
 
-    def _variant(self, s: Settings, axis: str) -> tuple[str, str]:
-        if axis == "dataset":
-            return s.dataset, f"earlier data {s.fingerprint[:6]}"
-        if axis == "backbone":
-            return s.backbone.name, s.backbone.changes
-        method = s.sampler
-        for search, _ in self.searches:  # A tuned sampler goes by the options that were fixed.
-            if search.chosen is not None and _same_but_seed(search.trials[search.chosen], s):
-                method = search.trials[0].sampler
+        data = "" if s.fingerprint == self._data[s.dataset] else f"other data {s.fingerprint[:6]}"
+        sampler = self._untuned.get(s.family, s.sampler)  # What tuning chose is no difference.
         peer = f"peer {s.peer.changes}" if s.peer and s.peer.changed else ""
-        return method.name, ", ".join(filter(None, (method.changes, peer)))
+        backbone = name("backbone", s.backbone.name, s.backbone.changes)
+        panel = Panel(name("dataset", s.dataset, data), backbone, s.loss)
+        return panel, name("sampler", sampler.name, sampler.changes, peer)
 
     def title(self, axis: str, name: str) -> str:
-        return self.titles.get((axis, name)) or getattr(paper, f"{axis.upper()}_TITLES")[name]
+        return self.titles.get((axis, name)) or TITLES[axis][name]
 
     def panel_title(self, panel: Panel) -> str:
         names = self.title("dataset", panel.dataset), self.title("backbone", panel.backbone)
@@ -181,72 +181,58 @@ class View:
         return f"{slug(self.label)}-{digest(self.label)[:4]}"
 
 
-def _same_but_seed(a: Settings, b: Settings) -> bool:
-    return all(
-        getattr(a, name) == getattr(b, name) for name in Settings.model_fields if name != "seed"
-    )
+class Versions:
+    """Each method's current version: the one asked for, or else that of its newest run."""
+
+    def __init__(self, records: Iterable[Record], asked: Sequence[Settings]) -> None:
+        keys = {settings.key for settings in asked}
+        ordered = sorted(records, key=lambda r: (r.key in keys, r.finished, r.key), reverse=True)
+        self._current: dict[str, str] = {}
+        for settings in reversed([*asked, *(record.settings for record in ordered)]):
+            self._current |= self._of(settings)
+        self.records = [record for record in ordered if not self.stale(record.settings)]
+        """Those that are not stale: the runs asked for, then the newest."""
+
+    @staticmethod
+    def _of(s: Settings) -> dict[str, str]:
+        methods = filter(None, (s.backbone, s.sampler, s.peer))
+        return {method.name: method.version for method in methods} | {"": str(s.engine)}
+
+    def stale(self, s: Settings) -> bool:
+        return any(self._current.get(name, own) != own for name, own in self._of(s).items())
 
 
-def current(records: Iterable[Record], asked: Sequence[Settings]) -> list[Record]:
-    """Without the stale ones, and with the runs asked for first, then the newest.
-
-    A run is stale if the foremost run of one of its methods has another version of that method.
-    """
-    keys = {settings.key for settings in asked}
-    ordered = sorted(records, key=lambda r: (r.key in keys, r.finished, r.key), reverse=True)
-    foremost: dict[str, str] = {}
-
-    def is_current(s: Settings) -> bool:
-        versions = {m.name: m.version for m in (s.backbone, s.sampler, s.peer) if m}
-        pairs = (versions | {"": str(s.engine)}).items()
-        return all([foremost.setdefault(name, version) == version for name, version in pairs])  # noqa: C419
-
-    for settings in asked:
-        is_current(settings)
-    return [record for record in ordered if is_current(record.settings)]
+def _tunings(records: list[Record], searches: list[Search], asked: set[str]) -> list[Tuning]:
+    """One for each setting and budget: the one that chose a run asked for, or else the newest."""
+    by_key, found = {record.key: record for record in records}, []
+    for search in searches:
+        if search.chosen is not None and search.trials[0].key in by_key:
+            trials = [by_key[trial.key] for trial in search.trials if trial.key in by_key]
+            if chosen := by_key.get(search.trials[search.chosen].key):
+                found.append(Tuning(search, trials, chosen))
+    found.sort(key=lambda t: (t.chosen.key in asked, max(r.finished for r in t.trials)))
+    return list({(t.search.trials[0].family, t.search.budget): t for t in found}.values())
 
 
 def views(
     records: list[Record], searches: list[Search], asked: Sequence[Settings], budget: int | None
 ) -> list[View]:
-    """Of `current` records. The first view is the command's own, or else the default protocol's."""
-    by_key, by_family = {record.key: record for record in records}, defaultdict(list)
-
-    def family(settings: Settings) -> str:
-        return settings.model_dump_json(exclude={"seed"})
-
+    """Of `Versions.records`. The command's own view comes first, or else the default protocol's."""
+    keys = {settings.key for settings in asked}
+    for_tuning = {(t.family, t.seed) for search in searches for t in search.trials[1:]}
+    for_tuning |= {(s.trials[s.chosen].family, n) for s in searches if s.chosen for n in s.seeds}
+    untuned, tuned = defaultdict(list), defaultdict(list)
     for record in records:
-        by_family[family(record.settings)].append(record)
-    groups: dict[tuple[tuple[str, ...], int | None], list[Record]] = defaultdict(list)
-    tunings, tried, settled = defaultdict(list), set[str](), set[tuple[str, int]]()
-    for search in searches:
-        tried |= {family(trial) for trial in search.trials[1:]}
-        trials = [by_key[trial.key] for trial in search.trials if trial.key in by_key]
-        setting = family(search.trials[0]), search.budget
-        if (
-            search.chosen is not None
-            and len(trials) == len(search.trials)
-            and setting not in settled
-        ):
-            settled.add(setting)
-            group: tuple[tuple[str, ...], int | None] = changes(search.trials[0]), search.budget
-            groups[group] += by_family[family(search.trials[search.chosen])]
-            tunings[group].append((search, trials))
-    tried -= set() if budget else set(map(family, asked))
-    for record in records:
-        if family(record.settings) not in tried:
-            groups[changes(record.settings), None].append(record)
+        s = record.settings
+        if (s.family, s.seed) not in for_tuning or (s.key in keys and not budget):
+            untuned[changes(s)].append(record)
+    for tuning in _tunings(records, searches, keys):
+        tuned[changes(tuning.chosen.settings), tuning.search.budget].append(tuning)
 
-    place = {record.key: i for i, record in enumerate(records)}
-    made = [
-        View(
-            *group,
-            sorted({r.key: r for r in runs}.values(), key=lambda r: place[r.key]),
-            tunings[group],
-        )
-        for group, runs in groups.items()
-    ]
+    made = [View(protocol, None, runs) for protocol, runs in untuned.items()]
+    for group, tunings in tuned.items():
+        chosen = {tuning.chosen.settings.family for tuning in tunings}
+        made.append(View(*group, [r for r in records if r.settings.family in chosen], tunings))
     wanted = (changes(asked[0]), budget) if asked else ((), None)
-    return sorted(
-        made, key=lambda v: ((v.changes, v.budget) != wanted, place[v.records[0].key], v.label)
-    )
+    age = {record.key: i for i, record in enumerate(records)}
+    return sorted(made, key=lambda v: ((v.changes, v.budget) != wanted, age[v.records[0].key]))
