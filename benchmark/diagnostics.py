@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ..datasets.sequences import Sequences
 from ..samplers import Step
@@ -23,7 +22,7 @@ class Diagnostics:
         self.last_event = len(pairs) - 1 - from_end
         self.owners = np.repeat(np.arange(len(train)), train.lengths - 1)
         self.picked = torch.full((train.n_targets,), -1, device=device)
-        self.hardness: list[Tensor] = []
+        self.hardness, self.probes = torch.zeros((), device=device), 0
 
     @torch.no_grad()
     def watch(self, step: Step, number: int) -> None:
@@ -37,10 +36,11 @@ class Diagnostics:
             stride = max(1, self.n_items // PROBE_ITEMS)
             others = step.table[(number + step.epoch) % stride :: stride]
             own = score(step.queries, step.table, step.check(one))
-            self.hardness.append((step.queries @ others.T < own).float().mean())
+            self.hardness += (step.queries @ others.T < own).float().mean()
+            self.probes += 1
 
     def finish_epoch(self) -> dict[str, float]:
-        if not self.hardness:
+        if not self.probes:
             return {}
         ids = np.flatnonzero((picked := self.picked.cpu().numpy()) >= 0)
         items, owners = picked[ids], self.owners[ids]
@@ -48,10 +48,11 @@ class Diagnostics:
         at = np.searchsorted(self.pairs, pairs).clip(max=len(self.pairs) - 1)
         later = (self.pairs[at] == pairs) & (self.last_event[at] > ids + owners + 1)
         found = {
-            "hardness": float(torch.stack(self.hardness).mean()),
+            "hardness": float(self.hardness) / self.probes,
             "coverage": int(np.count_nonzero(np.bincount(items))) / self.n_items,
             "later_item_share": float(later.mean()),
         }
-        self.hardness.clear()
+        self.hardness.zero_()
+        self.probes = 0
         self.picked.fill_(-1)
         return found

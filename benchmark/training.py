@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -137,17 +137,20 @@ class Trainer:
         self.reseed("dropout", epoch)
         generator = torch.Generator(self.device).manual_seed(self.seed("negatives", epoch))
         self.models.train()
-        logs = defaultdict(list)
+        # Running sums: a small tensor kept from each step would fragment the heap.
+        sums = defaultdict[str, Tensor](lambda: torch.zeros((), device=self.device))
+        counts = Counter[str]()
         for number, batches in enumerate(self.batches(epoch)):
             step = self.step(batches, epoch, generator)
             with blame(self.job.sampler):
                 self.diagnostics.watch(step, number)
                 for name, value in step.log.items():
-                    logs[name].append(torch.as_tensor(value).detach().float())
+                    sums[name] += torch.as_tensor(value).detach()
+                    counts[name] += 1
             self.optimiser.step()
         with blame(self.job.sampler), torch.no_grad():
             self.sampler.end_epoch(epoch, self.model.table.detach())
-        means = {name: float(torch.stack(values).mean()) for name, values in logs.items()}
+        means = {name: float(total) / counts[name] for name, total in sums.items()}
         if not math.isfinite(means["loss"]):
             raise FloatingPointError(
                 f"the loss is {means['loss']} in epoch {epoch + 1}: it diverged"

@@ -1,4 +1,7 @@
 import math
+import os
+import subprocess
+import sys
 from dataclasses import replace
 from itertools import product
 
@@ -18,6 +21,7 @@ from nsbench.benchmark.evaluation import rank_targets
 from nsbench.benchmark.optimiser import FlatAdam
 from nsbench.benchmark.records import metric
 from nsbench.benchmark.training import Trainer, train
+from nsbench.benchmark.workers import ALLOCATOR
 from nsbench.datasets import Sequences
 from nsbench.datasets.batches import Schedule
 from nsbench.datasets.synthetic import generate
@@ -56,6 +60,27 @@ def test_ties_count_against_the_target(both_paths):
 def test_scores_that_are_not_finite_fail_the_run(both_paths):
     with pytest.raises(FloatingPointError):
         ranks_under([0.0, 1.0, math.nan], [[0, 1]])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")
+def test_evaluations_memory_does_not_follow_users_times_items():
+    script = """
+import resource, numpy as np
+from nsbench.backbones import GRU4Rec
+from nsbench.benchmark.evaluation import rank_targets
+from nsbench.datasets.batches import Schedule
+from nsbench.datasets.sequences import Sequences, Targets
+
+model = GRU4Rec(100_000)
+for users in 500, 8000:
+    sequences = Sequences(np.arange(users * 2), np.arange(users + 1) * 2, 100_000)
+    rank_targets(model, Schedule(Targets(sequences, np.ones(users, int), np.arange(users))))
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"""
+    environment = os.environ | {"GLIBC_TUNABLES": ALLOCATOR}
+    few, many = map(
+        int, subprocess.check_output([sys.executable, "-c", script], env=environment).split()
+    )
+    assert many - few < 200_000  # kB; all the scores together would take 3,200,000
 
 
 def test_flat_adam_is_adam():

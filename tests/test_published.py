@@ -1,0 +1,33 @@
+"""The committed tables are what the committed records give."""
+
+from pathlib import Path
+
+from helpers import ROOT
+
+from nsbench.benchmark.api import session
+from nsbench.benchmark.reports import figures, write_reports
+from nsbench.benchmark.store import Store
+from nsbench.benchmark.terminal import new_console
+from nsbench.benchmark.verification import stored_cells
+
+RESULTS, REPORTS = ROOT / "results/published", ROOT / "reports/published"
+
+
+def tables(folder):
+    paths = [path for path in folder.rglob("*") if path.suffix in (".csv", ".tex", ".md")]
+    return {path.relative_to(folder): path.read_text(encoding="utf-8") for path in paths}
+
+
+def test_the_published_tables_follow_from_the_published_records(monkeypatch):
+    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+    store = Store(RESULTS, read_only=True)
+    assert len(store.records()) == len(list(RESULTS.glob("runs/*"))) > 0
+    write_reports(store, Path("out"), new_console(quiet=True))
+    assert tables(Path("out")) == tables(REPORTS)
+
+
+def test_the_published_records_are_not_stale(real_data):
+    records = Store(RESULTS, read_only=True).records()
+    planner = session(data_dir=real_data, quiet=True).planner
+    jobs = planner.jobs(stored_cells(records, planner))
+    assert {job.settings.key for job in jobs} == {record.key for record in records}
