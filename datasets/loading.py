@@ -5,6 +5,7 @@ import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from .summary import Counts, Summary
 from .synthetic import generate
 
 BUILT_IN = (*SOURCES, SYNTHETIC)
-Origin = str | Path | pd.DataFrame
+Origin: TypeAlias = str | Path | pd.DataFrame
 
 
 @dataclass(frozen=True)
