@@ -140,8 +140,8 @@ class _AddNorm(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, y: Tensor, noise: Tensor, w: Tensor, b: Tensor) -> Tensor:
         out, unit, scale = torch.empty(x.shape), torch.empty(x.shape), torch.empty(len(x))
-        _add_norm(x, y, noise, w, b, out, unit, scale)
-        ctx.save_for_backward(noise, w, unit, scale)
+        _add_norm(x, y, noise, w[None], b[None], out, unit, scale)
+        ctx.save_for_backward(noise, w[None], unit, scale)
         return out
 
     @staticmethod
@@ -165,7 +165,7 @@ def _add_norm(
             scale[t] = ONE / np.sqrt(total(v * v) * per_entry + f32(EPSILON))
             v *= scale[t]
             put(unit, t, v)
-            put(out, t, v * row(w, ()) + row(b, ()))
+            put(out, t, v * row(w, 0) + row(b, 0))
 
 
 @kernel
@@ -180,7 +180,7 @@ def _add_norm_backward(
             g, v = row(grad, t), row(unit, t)
             add(dwb, (part, 0), g * v)
             add(dwb, (part, 1), g)
-            g *= row(w, ())
+            g *= row(w, 0)
             g = (g - total(g) * per_entry - v * (total(g * v) * per_entry)) * scale[t]
             put(dx, t, g)
             put(dy, t, g * row(noise, t))
