@@ -91,11 +91,9 @@ def test_dask_with_two_workers_and_no_shared_files(grid):
 
 
 def test_kills_lose_nothing_and_leave_no_worker(grid):
-    """NSBENCH_KILLS=20 gives the long form."""
     request, reference = grid
     rng, folder, finished = random.Random(0), Path("results/local"), {}
-    signals = [signal.SIGINT, *[signal.SIGKILL] * int(os.environ.get("NSBENCH_KILLS", 2))]
-    for sent in signals:
+    for sent in signal.SIGINT, signal.SIGKILL, signal.SIGKILL:
         began, command = time.time(), start(request, "--jobs", "2", "--checkpoint-seconds", "0")
 
         def has_trained(began=began, command=command):
