@@ -8,7 +8,7 @@ from .records import Method, Record, Training
 
 # Microseconds a target, on one thread of the machine in docs/performance.md.
 BACKBONES = {"sasrec": 14, "linrec": 17, "fmlp4rec": 11, "gru4rec": 8, "mamba4rec": 23}
-SAMPLERS = {"rns": 0, "pns": 0, "ahns": 1, "srns": 6, "in-batch": 10, "full-softmax": 130}
+SAMPLERS = {"rns": 0, "pns": 0, "ahns": 1, "srns": 6, "in-batch": 13, "full-softmax": 170}
 OTHER_BACKBONE, OTHER_SAMPLER = 20, 4
 PREFIX_FACTOR, WITH_VALIDATION = 20, 1.2
 USUAL_EPOCHS = 120

@@ -39,7 +39,8 @@ class Forecast:
 
     def summary(self, count_missing_data: bool) -> str:
         counts = {state: len(self.having(state)) for state in ("done", "left", "no data")}
-        text = f"{len(self.entries):,} runs: {counts['done']:,} done, {counts['left']:,} left"
+        runs = "1 run" if len(self.entries) == 1 else f"{len(self.entries):,} runs"
+        text = f"{runs}: {counts['done']:,} done, {counts['left']:,} left"
         text += f", {counts['no data']:,} without their data." if counts["no data"] else "."
         if left := self.having("left", "no data" if count_missing_data else "left"):
             basis = "another machine's CPU timings"
@@ -47,7 +48,7 @@ class Forecast:
                 basis = f"{self.measured:,} stored runs on this hardware"
             usual = self._wall([entry.seconds for entry in left])
             at_cap = self._wall([entry.seconds_at_cap for entry in left])
-            text += f" About {usual}, {self.workers} at a time, going by {basis}"
+            text += f" About {usual}, {min(self.workers, len(left))} at a time, going by {basis}"
             text += (
                 "." if usual == at_cap else f"; {at_cap} if none stops before the cap on epochs."
             )
