@@ -26,7 +26,6 @@ from matplotlib.ticker import (
 
 from ..statistics import rank_methods
 from .comparisons import percent_change
-from .runs import seconds_to_best
 from .style import Look
 from .views import HEADLINE, Cell, Panel, View
 
@@ -145,7 +144,7 @@ class Artist:
         figure, panels = self.by_dataset("Seconds to the best epoch", "Test NDCG@10")
         for ax, cells in panels:
             for name, cell in cells.items():
-                seconds, look = np.mean([*map(seconds_to_best, cell.records)]), self.looks[name]
+                seconds, look = cell.seconds_to_best, self.looks[name]
                 ax.plot(seconds, cell.mean(HEADLINE), look.marker, color=look.colour, ms=7)
             ax.set_xscale("log")
             ax.margins(0.1)
@@ -153,7 +152,7 @@ class Artist:
             ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
             ax.xaxis.set_minor_formatter(NullFormatter())
         self.legend(figure, markers=True)
-        caption = f"Training time as the runs recorded it, without validation. {self.setting}"
+        caption = f"Training time at the fastest seed's pace, without validation. {self.setting}"
         return _save(figure, "accuracy-time", "Accuracy against training time", caption)
 
     def validation(self) -> Picture:

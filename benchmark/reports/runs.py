@@ -119,15 +119,15 @@ def costs(view: View) -> Table:
     tidy, blocks = [], []
     for panel in (Panel(d, *pair) for d in view.datasets for pair in view.pairs):
         cells = [view.cells(panel).get(name) for name in ("mdcns", "dns+")]
-        groups = [cell.records for cell in cells if cell]
+        found = [cell for cell in cells if cell]
         kinds = {
             tuple(r.environment.get(name) for name in ("processor", "device", "threads"))
-            for group in groups
-            for r in group
+            for cell in found
+            for r in cell.records
         }
-        if len(groups) == 2 and len(kinds) == 1:
-            epoch = [np.mean([r.epoch_seconds for r in group]) for group in groups]
-            best = [np.mean([seconds_to_best(r) for r in group]) for group in groups]
+        if len(found) == 2 and len(kinds) == 1:
+            epoch = [cell.epoch_seconds for cell in found]
+            best = [cell.seconds_to_best for cell in found]
             row = {"mdcns_epoch_seconds": epoch[0], "dns+_epoch_seconds": epoch[1]}
             row |= {"epoch_ratio": epoch[0] / epoch[1], "ratio_to_best_epoch": best[0] / best[1]}
             tidy.append(panel._asdict() | row)
@@ -137,14 +137,8 @@ def costs(view: View) -> Table:
             ]
             blocks.append(Block(view.panel_title(panel), [entries(*values)]))
     header = ["Setting", "MDCNS, s an epoch", "DNS+, s an epoch", "An epoch", "To the best epoch"]
-    notes = (
-        "Training time without validation, as the runs recorded it, and MDCNS's multiple of DNS+'s."
-    )
+    notes = "Training time without validation, at the fastest seed's pace, and MDCNS's multiple of DNS+'s."
     return Table("cost", "What MDCNS costs", notes, header, blocks, pd.DataFrame(tidy), 1)
-
-
-def seconds_to_best(record: Record) -> float:
-    return record.epoch_seconds * record.best_epoch
 
 
 def across(main: View, others: list[View]) -> Table:

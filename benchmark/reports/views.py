@@ -37,6 +37,15 @@ class Cell:
     def reached_cap(self) -> bool:
         return any(record.reached_cap for record in self.records)
 
+    @property
+    def epoch_seconds(self) -> float:
+        """The fastest seed's: seeds do the same work, so a slower one shared its machine."""
+        return min(record.epoch_seconds for record in self.records)
+
+    @property
+    def seconds_to_best(self) -> float:
+        return self.epoch_seconds * float(np.mean([record.best_epoch for record in self.records]))
+
     def mean(self, name: str) -> float:
         return float(np.mean([record.metrics[name] for record in self.records]))
 
