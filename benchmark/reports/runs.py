@@ -137,7 +137,7 @@ def costs(view: View) -> Table:
             ]
             blocks.append(Block(view.panel_title(panel), [entries(*values)]))
     header = ["Setting", "MDCNS, s an epoch", "DNS+, s an epoch", "An epoch", "To the best epoch"]
-    notes = "Training time without validation, at the fastest seed's pace, and MDCNS's multiple of DNS+'s."
+    notes = "Training time at the fastest seed's pace, and MDCNS's as a multiple of DNS+'s."
     return Table("cost", "What MDCNS costs", notes, header, blocks, pd.DataFrame(tidy), 1)
 
 
