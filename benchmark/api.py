@@ -13,12 +13,14 @@ from ..backbones import Backbone
 from ..datasets.errors import InputError
 from ..datasets.loading import BUILT_IN, Origin
 from ..samplers import Sampler
-from . import plan, tuning, verification
+from . import plan, shards, tuning, verification
 from .forecast import Forecast
 from .registry import Plugin, Registry
 from .runner import Resources, Runner
 from .store import Store
 from .terminal import new_console, sayer
+
+OFF = ("", "0", "false", "no")
 
 
 class IncompleteError(RuntimeError):
@@ -51,7 +53,7 @@ class Session:
 
     def verify(self, everything: bool) -> bool:
         store = Store(self.results, sayer(self.console), read_only=True)
-        cells = self._expected()
+        cells = self._expected(store)
         if everything:
             cells = verification.stored_cells(store.records(), self.planner)
         with self.resources.workers() as workers:
@@ -83,13 +85,13 @@ class Session:
             raise IncompleteError(problems, finished)
         return finished
 
-    def _expected(self) -> list[plan.Cell]:
+    def _expected(self, store: Store) -> list[plan.Cell]:
         if not self.tune:
             return self.cells
-        return tuning.expected_cells(self.cells, self.tune, self.planner.registry)
+        return tuning.expected_cells(self.cells, self.tune, self.planner, store)
 
     def _forecast(self, runner: Runner) -> Forecast:
-        return Forecast(self._expected(), self.planner, runner)
+        return Forecast(self._expected(runner.store), self.planner, runner)
 
 
 def session(
@@ -122,41 +124,42 @@ def session(
     data_dir = data_dir or os.environ.get("NSBENCH_DATA")
     if data_dir and not Path(data_dir).is_dir():
         raise InputError(f"The data folder {data_dir} does not exist.")
-    offline = offline or os.environ.get("NSBENCH_OFFLINE", "").lower() not in (
-        "",
-        "0",
-        "false",
-        "no",
+    offline = offline or os.environ.get("NSBENCH_OFFLINE", "").lower() not in OFF
+
+    axes, classes, frames = _by_name(
+        datasets=datasets, samplers=samplers, backbones=backbones, losses=losses, seeds=seeds
     )
-
-    frames = dict(datasets) if isinstance(datasets, Mapping) else {}
-    given: dict[str, object] = {"datasets": list(frames) or datasets, "samplers": samplers}
-    given |= {"backbones": backbones, "losses": losses, "seeds": seeds}
-    axes = {axis: _listed(values) for axis, values in given.items() if values is not None}
-    classes = [value for values in axes.values() for value in values if isinstance(value, type)]
     registry = Registry([*_listed(plugins), *classes])
-    for values in axes.values():
-        for i, value in enumerate(values):
-            if isinstance(value, pd.DataFrame):
-                values[i] = f"dataframe{len(frames) + 1 if frames else ''}"
-                frames[values[i]] = value
-            elif isinstance(value, type | Path):
-                values[i] = (
-                    str(value.absolute()) if isinstance(value, Path) else vars(value)["name"]
-                )
-    for name, frame in frames.items():
-        if name in BUILT_IN or not isinstance(frame, pd.DataFrame):
-            raise InputError(f"{name!r} must name a DataFrame, and not be a built-in data set.")
-
     console = new_console(quiet)
     folder = Path(data_dir) if data_dir else None
-    planner = plan.Planner(registry, folder, offline, sayer(console), dict(frames))
+    planner = plan.Planner(registry, folder, offline, sayer(console), frames)
     capped = {} if epochs is None else {"train.epochs": epochs}
     cells = planner.cells(grid, axes, {**(options or {}), **capped})
     if shard:
-        cells = plan.shard(cells, *shard, keep_seeds_together=bool(tune))
+        cells = shards.share(cells, *shard, keep_seeds_together=bool(tune))
     resources = Resources(jobs, threads, _listed(device), cluster, checkpoint_seconds, keep_weights)
     return Session(planner, cells, tune, resources, Path(results), console)
+
+
+def _by_name(**given: Any) -> tuple[dict[str, list[Any]], list[type], dict[str, Origin]]:
+    """The axes as a command line gives them, and the classes and DataFrames behind the names."""
+    frames = dict(given["datasets"]) if isinstance(given["datasets"], Mapping) else {}
+    for name, frame in frames.items():
+        if name in BUILT_IN or not isinstance(frame, pd.DataFrame):
+            raise InputError(f"{name!r} must name a DataFrame, and not be a built-in data set.")
+    classes = []
+
+    def name_of(value: Any) -> Any:
+        if isinstance(value, pd.DataFrame):
+            frames[name := f"dataframe{len(frames) + 1 if frames else ''}"] = value
+            return name
+        if isinstance(value, type):
+            classes.append(value)
+            return getattr(value, "name", None)  # The registry refuses a class without one.
+        return str(value.absolute()) if isinstance(value, Path) else value
+
+    axes = {axis: [*map(name_of, _listed(v))] for axis, v in given.items() if v is not None}
+    return axes, classes, frames
 
 
 def _listed(values: Any) -> list[Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..datasets.errors import InputError
 
-AXES = {
+AXIS_HELP = {
     "datasets": "names or paths",
     "samplers": "names",
     "backbones": "names",
@@ -48,7 +48,7 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--grid", metavar="NAME|FILE", help="demo, paper, full, extended, table3 to table7, or TOML"
     )
-    for axis, values in AXES.items():
+    for axis, values in AXIS_HELP.items():
         add(
             f"--{axis}",
             nargs="+",
@@ -112,7 +112,7 @@ def _main(arguments: argparse.Namespace) -> int:
 
     from .api import IncompleteError, session
 
-    named = request.keys() & {"grid", "options", "epochs", "tune", "shard", *AXES}
+    named = request.keys() & {"grid", "options", "epochs", "tune", "shard", *AXIS_HELP}
     request["options"] = dict(request.get("options", ()))
     asked = session(**request)
     if mode == "dry-run":

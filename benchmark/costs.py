@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from statistics import median
 
-from .records import Method, Record, Training
+from ..datasets.catalogue import SOURCES
+from .records import Axes, Record, Training
 
 # Microseconds a target, on one thread of the machine in docs/performance.md.
 BACKBONES = {"sasrec": 14, "linrec": 17, "fmlp4rec": 11, "gru4rec": 8, "mamba4rec": 23}
@@ -14,9 +15,14 @@ PREFIX_FACTOR, WITH_VALIDATION = 20, 1.2
 USUAL_EPOCHS = 120
 
 
-def step_cost(backbone: Method, sampler: Method, peer: Method | None) -> float:
-    extra = SAMPLERS.get(sampler.name, OTHER_SAMPLER)
-    return sum(BACKBONES.get(m.name, OTHER_BACKBONE) + extra for m in (backbone, peer) if m)
+def step_cost(run: Axes) -> float:
+    extra = SAMPLERS.get(run.sampler.name, OTHER_SAMPLER)
+    return sum(BACKBONES.get(model.name, OTHER_BACKBONE) + extra for model in run.models)
+
+
+def guessed_targets(run: Axes) -> int:
+    """It needs no data, and so is the same on every machine."""
+    return SOURCES[run.dataset].train_targets if run.dataset in SOURCES else 100_000
 
 
 def duration(seconds: float) -> str:
@@ -35,7 +41,7 @@ class Estimator:
         for record in here:
             s, train = record.settings, Training(**record.settings.train)
             spent = record.epoch_seconds + median(record.curve("valid_seconds"))
-            listed = self._listed(record.data.targets[0], s.backbone, s.sampler, s.peer, train)
+            listed = self._listed(s, record.data.targets[0], train)
             speeds[s.dataset, train.schedule].append(spent / listed)
             speeds[None].append(record.epoch_seconds * WITH_VALIDATION / listed)
         for record in records:
@@ -46,18 +52,13 @@ class Estimator:
         self._epochs = {dataset: median(values) for dataset, values in epochs.items()}
 
     @staticmethod
-    def _listed(
-        targets: int, backbone: Method, sampler: Method, peer: Method | None, train: Training
-    ) -> float:
+    def _listed(run: Axes, targets: int, train: Training) -> float:
         factor = WITH_VALIDATION * (PREFIX_FACTOR if train.schedule == "prefix" else 1)
-        return targets * step_cost(backbone, sampler, peer) * factor / 1e6
+        return targets * step_cost(run) * factor / 1e6
 
-    def epoch_seconds(
-        self, dataset: str, targets: int, backbone: Method, sampler: Method, peer: Method | None,
-        train: Training,
-    ) -> float:  # fmt: skip
-        speed = self._speeds.get((dataset, train.schedule), self._speeds.get(None, 1))
-        return speed * self._listed(targets, backbone, sampler, peer, train)
+    def epoch_seconds(self, run: Axes, targets: int, train: Training) -> float:
+        speed = self._speeds.get((run.dataset, train.schedule), self._speeds.get(None, 1))
+        return speed * self._listed(run, targets, train)
 
     def epochs(self, dataset: str, train: Training) -> float:
         return min(train.epochs, self._epochs.get(dataset, USUAL_EPOCHS))

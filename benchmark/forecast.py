@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from rich.table import Table
 
-from .costs import duration
-from .plan import Cell, Planner, targets_of
+from .costs import duration, guessed_targets
+from .plan import Cell, Planner
 from .runner import Runner
 
 
@@ -24,10 +24,8 @@ class Forecast:
         for c in cells:
             job = planner.job(c)
             state = "no data" if not job else "done" if runner.done(job) else "left"
-            targets = len(job.split.train) if job else targets_of(c)
-            epoch = estimator.epoch_seconds(
-                c.dataset, targets, c.backbone, c.sampler, c.peer, c.train
-            )
+            targets = len(job.split.train) if job else guessed_targets(c)
+            epoch = estimator.epoch_seconds(c, targets, c.train)
             usual = estimator.epochs(c.dataset, c.train)
             self.entries.append(Planned(c, state, epoch * usual, epoch * c.train.epochs))
 
@@ -57,13 +55,7 @@ class Forecast:
         return text
 
     def lines(self) -> list[str]:
-        return [
-            f"{e.state:8}{c.dataset} {c.backbone.name} {c.loss} {c.sampler.name}"
-            + (f" ({c.sampler.changes})" if c.sampler.changed else "")
-            + f" seed {c.seed}"
-            for e in self.entries
-            for c in [e.cell]
-        ]
+        return [f"{entry.state:8}{entry.cell.label}" for entry in self.entries]
 
     def by_dataset(self) -> Table:
         table = Table("Data set", "Runs", "Done", "Left", "Time left", box=None)

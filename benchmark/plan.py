@@ -17,31 +17,23 @@ from ..datasets.loading import Dataset, Origin, dataset_name, load
 from ..datasets.options import DataOptions, Preparation, checked
 from ..samplers.losses import LOSSES
 from . import grids, paper
-from .costs import step_cost
-from .records import OWN_LOSS, Method, Settings, Training
+from .records import OWN_LOSS, Axes, Method, Settings, Training
 from .registry import Registry
 from .training import Job, blame
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(Axes, frozen=True):
     """A run, before its data is read."""
 
-    dataset: str
     data: DataOptions
     train: Training
-    backbone: Method
-    sampler: Method
-    peer: Method | None
-    loss: str
-    seed: int
-    fixed: tuple[str, ...] = ()
+    fixed: tuple[str, ...]
     """The sampler's options that the user set, which tuning leaves alone."""
 
     @property
     def family(self) -> str:
         """The same for cells that differ only in their seed."""
-        methods = [m and (m.name, m.options) for m in (self.backbone, self.sampler, self.peer)]
+        methods = [(method.name, method.options) for method in self.methods]
         return json.dumps([self.dataset, vars(self.data), vars(self.train), methods, self.loss])
 
 
@@ -75,14 +67,22 @@ class Planner:
             for dataset, backbone, sampler in product(
                 map(self._name, block.datasets), block.backbones, block.samplers
             ):
-                methods = self._methods(dataset, backbone, sampler, sections, train)
+                method, peer = self._sampler(sampler, sections[sampler], dataset, backbone)
+                shared: dict[str, Any] = {
+                    "backbone": self._model(backbone, sections[backbone], train),
+                    "peer": self._model(peer, sections[peer], train) if peer else None,
+                    "sampler": method,
+                    "fixed": tuple(sections[sampler]),
+                }
                 for loss, (turn, seed) in product(block.losses, enumerate(block.seeds)):
                     loss = OWN_LOSS if self.registry.sampler(sampler).own_loss else loss
-                    cell = Cell(dataset, data, train, *methods, loss, seed, (*sections[sampler],))
+                    cell = Cell(
+                        dataset=dataset, data=data, train=train, loss=loss, seed=seed, **shared
+                    )
                     order = (dataset, backbone, loss, sampler) not in published, turn
                     found.setdefault((cell.family, seed), (order, cell))
         cells = [cell for _, cell in sorted(found.values(), key=lambda entry: entry[0])]
-        used = {m.name for c in cells for m in (c.backbone, c.sampler, c.peer) if m}
+        used = {method.name for cell in cells for method in cell.methods}
         for key in grids.flatten(options):
             if (name := key.rpartition(".")[0]) not in {*used, "train", "data"}:
                 self.say(f"{key} changes nothing, since no run here uses {name}.")
@@ -97,20 +97,14 @@ class Planner:
         if not (data := self._load(cell.dataset, cell.data)):
             return None
         settings = Settings(
-            dataset=cell.dataset,
+            **{axis: getattr(cell, axis) for axis in Axes.model_fields},
             fingerprint=data.split.fingerprint,
             data={name: getattr(cell.data, name) for name in Preparation.model_fields},
             train=cell.train.model_dump(),
-            backbone=cell.backbone,
-            sampler=cell.sampler,
-            peer=cell.peer,
-            loss=cell.loss,
-            seed=cell.seed,
         )
-        models = tuple(self.registry.backbone(m.name) for m in (cell.backbone, cell.peer) if m)
-        return Job(
-            settings, data.split, data.summary, self.registry.sampler(cell.sampler.name), models
-        )
+        sampler = self.registry.sampler(cell.sampler.name)
+        models = tuple(self.registry.backbone(model.name) for model in cell.models)
+        return Job(settings, data.split, data.summary, sampler, models)
 
     def _load(self, name: str, options: DataOptions) -> Dataset | None:
         if (name, options) not in self._loaded and name not in self.unavailable:
@@ -150,29 +144,24 @@ class Planner:
             self.registry.method(section, sections[section])
         return sections
 
-    def _methods(
-        self,
-        dataset: str,
-        backbone: str,
-        sampler: str,
-        sections: Mapping[str, Any],
-        train: Training,
-    ) -> tuple[Method, Method, Method | None]:
-        kind = self.registry.sampler(sampler)
-        method = self.registry.method(sampler, sections[sampler], dataset)
+    def _sampler(
+        self, name: str, options: Mapping[str, Any], dataset: str, backbone: str
+    ) -> tuple[Method, str | None]:
+        """With the name of the peer that it asks for."""
+        kind, method = self.registry.sampler(name), self.registry.method(name, options, dataset)
         with blame(kind, InputError):
-            peer = kind(**method.options).peer(backbone)
-        models = []
-        for name in filter(None, (backbone, peer)):
-            if not self.registry.backbone(name).causal and train.schedule == "packed":
-                raise InputError(
-                    f"{self.registry.backbone(name).__name__} is not causal, so the packed "
-                    "schedule would show it its targets. Use --set train.schedule=prefix."
-                )
-            models.append(model := self.registry.method(name, sections[name]))
-            built: Any = self.registry.backbone(name)
-            _try_building(built, train.window, json.dumps(model.options))
-        return models[0], method, models[1] if peer else None
+            return method, kind(**method.options).peer(backbone)
+
+    def _model(self, name: str, options: Mapping[str, Any], train: Training) -> Method:
+        kind: Any = self.registry.backbone(name)
+        if not kind.causal and train.schedule == "packed":
+            raise InputError(
+                f"{kind.__name__} is not causal, so the packed schedule would show it its "
+                "targets. Use --set train.schedule=prefix."
+            )
+        model = self.registry.method(name, options)
+        _try_building(kind, train.window, json.dumps(model.options))
+        return model
 
 
 @cache
@@ -180,22 +169,3 @@ def _try_building(kind: Any, window: int, options: str) -> None:
     """Options that do not fit together are refused now, not once for each run."""
     with blame(kind, InputError), torch.random.fork_rng([]):
         kind(10, window, **json.loads(options))
-
-
-def targets_of(cell: Cell) -> int:
-    """A guess that needs no data, and so is the same on every machine."""
-    return SOURCES[cell.dataset].train_targets if cell.dataset in SOURCES else 100_000
-
-
-def shard(cells: list[Cell], index: int, count: int, keep_seeds_together: bool) -> list[Cell]:
-    """Share `index` (from 1) of `count` shares of like cost."""
-    if not 1 <= index <= count:
-        raise InputError(f"A shard is I/N with I from 1 to N, not {index}/{count}.")
-    loads, owners, mine = [0.0] * min(count, len(cells)), dict[object, int](), []
-    for number, cell in enumerate(cells):
-        lightest = loads.index(min(loads))
-        owner = owners.setdefault(cell.family if keep_seeds_together else number, lightest)
-        loads[owner] += targets_of(cell) * step_cost(cell.backbone, cell.sampler, cell.peer)
-        if owner == index - 1:
-            mine.append(cell)
-    return mine

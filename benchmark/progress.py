@@ -32,8 +32,7 @@ class Display:
         self.epoch_cost, self.epochs_left = {}, {}
         for job in jobs:
             s, train = job.settings, Training(**job.settings.train)
-            arguments = s.dataset, len(job.split.train), s.backbone, s.sampler, s.peer, train
-            self.epoch_cost[s.key] = estimator.epoch_seconds(*arguments)
+            self.epoch_cost[s.key] = estimator.epoch_seconds(s, len(job.split.train), train)
             self.epochs_left[s.key] = estimator.epochs(s.dataset, train)
         self.done_cost = 0.0
 

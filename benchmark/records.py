@@ -61,18 +61,37 @@ class Method(BaseModel, frozen=True):
         return ", ".join(f"{name}={self.options[name]}" for name in self.changed)
 
 
-class Settings(BaseModel, frozen=True):
-    """All that decides a run's result."""
+class Axes(BaseModel, frozen=True):
+    """A run's place in a grid."""
 
     dataset: str
-    fingerprint: str
-    data: dict[str, Any]
-    train: dict[str, Any]
     backbone: Method
     sampler: Method
     peer: Method | None
     loss: str
     seed: int
+
+    @property
+    def models(self) -> list[Method]:
+        return [self.backbone, self.peer] if self.peer else [self.backbone]
+
+    @property
+    def methods(self) -> list[Method]:
+        return [method for method in (self.backbone, self.sampler, self.peer) if method]
+
+    @property
+    def label(self) -> str:
+        changes = f" ({self.sampler.changes})" if self.sampler.changed else ""
+        names = self.dataset, self.backbone.name, self.loss, self.sampler.name + changes
+        return f"{' '.join(names)} seed {self.seed}"
+
+
+class Settings(Axes, frozen=True):
+    """All that decides a run's result."""
+
+    fingerprint: str
+    data: dict[str, Any]
+    train: dict[str, Any]
     engine: int = ENGINE
 
     @cached_property
@@ -83,12 +102,6 @@ class Settings(BaseModel, frozen=True):
     def family(self) -> str:
         """The same for runs that differ only in their seed."""
         return digest(self.model_dump(mode="json", exclude={"seed"}))
-
-    @property
-    def label(self) -> str:
-        changes = f" ({self.sampler.changes})" if self.sampler.changed else ""
-        names = self.dataset, self.backbone.name, self.loss, self.sampler.name + changes
-        return f"{' '.join(names)} seed {self.seed}"
 
     @property
     def stem(self) -> str:

@@ -10,6 +10,7 @@ import filelock
 import joblib
 from rich.console import Console
 
+from .cluster import cluster_workers
 from .costs import Estimator
 from .environment import processor
 from .progress import Display
@@ -17,7 +18,7 @@ from .records import Failure, Record
 from .store import Store
 from .training import Job
 from .weights import save_weights
-from .workers import Outcome, Task, Worker, cluster_workers, local_workers
+from .workers import Outcome, Task, Worker, local_workers
 
 Handler = Callable[[Job, Worker, Display], str | None]
 """Sees a run through and says how it ended; or gives None to be asked again later."""

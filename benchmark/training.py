@@ -59,8 +59,7 @@ class Trainer:
         self.options = Training(**settings.train)
         self.prefix = self.options.schedule == "prefix"
         self.models = nn.ModuleList()
-        for kind, method in zip(job.backbones, (settings.backbone, settings.peer), strict=False):
-            assert method is not None
+        for kind, method in zip(job.backbones, settings.models, strict=True):
             self.reseed("weights", len(self.models))
             with blame(kind):
                 model = kind(job.split.n_items, self.options.window, **method.options).to(device)

@@ -3,13 +3,13 @@
 import math
 import random
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
 from .plan import Cell, Planner
-from .records import Search
+from .records import Method, Search, Settings
 from .registry import Registry
 from .runner import Runner
+from .store import Store
 
 
 def space_of(cell: Cell, registry: Registry) -> dict[str, list[Any]]:
@@ -31,7 +31,7 @@ def trials(cell: Cell, budget: int, registry: Registry) -> list[Cell]:
         method = registry.method(name, cell.sampler.options | values, cell.dataset)
         if method not in methods:
             methods.append(method)
-    return [replace(cell, sampler=method) for method in methods]
+    return [_using(cell, method) for method in methods]
 
 
 def families(cells: list[Cell]) -> list[list[Cell]]:
@@ -42,37 +42,44 @@ def families(cells: list[Cell]) -> list[list[Cell]]:
     return list(groups.values())
 
 
-def expected_cells(cells: list[Cell], budget: int, registry: Registry) -> list[Cell]:
-    """For an estimate: the trials, and the other seeds as if the default were chosen."""
-    return [
-        cell
-        for first, *rest in families(cells)
-        for cell in (*trials(first, budget, registry), *rest)
-    ]
+def best_trial(tried: list[Settings], store: Store) -> int | None:
+    """Among those stored. One that failed has used its share; the default is the yardstick."""
+    scores = {i: record.validation for i, t in enumerate(tried) if (record := store.get(t))}
+    return max(scores, key=scores.__getitem__) if 0 in scores else None
+
+
+def expected_cells(cells: list[Cell], budget: int, planner: Planner, store: Store) -> list[Cell]:
+    """Without training: the trials, and the other seeds with the best trial so far."""
+    expected = []
+    for first, *rest in families(cells):
+        tried = trials(first, budget, planner.registry)
+        best = best_trial([job.settings for job in planner.jobs(tried)], store) or 0
+        expected += [*tried, *(_using(cell, tried[best].sampler) for cell in rest)]
+    return expected
 
 
 def tune(cells: list[Cell], budget: int, planner: Planner, runner: Runner) -> list[Cell]:
     """Run the trials, and give back the cells with each sampler at its choice."""
-    searches, store = [], runner.store
+    searches, queue, store = {}, [], runner.store
     for seeds in families(cells):
         if jobs := planner.jobs(trials(seeds[0], budget, planner.registry)):
-            space = space_of(seeds[0], planner.registry)
-            search = Search(
+            searches[seeds[0].family] = search = Search(
                 budget=budget,
-                space=space,
+                space=space_of(seeds[0], planner.registry),
                 trials=[job.settings for job in jobs],
                 seeds=[cell.seed for cell in seeds],
             )
             if not all(map(runner.done, jobs)):
                 store.put_search(search)  # Reports now know these runs for trials.
-            searches.append((seeds, jobs, search))
-    runner.train([job for _, jobs, _ in searches for job in jobs])
+            queue += jobs
+    runner.train(queue)
     chosen = {}
-    for seeds, _, search in searches:
-        # A trial that failed has used its share of the budget; the default is the yardstick.
-        scores = {i: r.validation for i, t in enumerate(search.trials) if (r := store.get(t))}
-        if 0 in scores:
-            best = max(scores, key=scores.__getitem__)
+    for family, search in searches.items():
+        if (best := best_trial(search.trials, store)) is not None:
             store.put_search(search.model_copy(update={"chosen": best}))
-            chosen[seeds[0].family] = search.trials[best].sampler
-    return [replace(cell, sampler=chosen[cell.family]) for cell in cells if cell.family in chosen]
+            chosen[family] = search.trials[best].sampler
+    return [_using(cell, chosen[cell.family]) for cell in cells if cell.family in chosen]
+
+
+def _using(cell: Cell, sampler: Method) -> Cell:
+    return cell.model_copy(update={"sampler": sampler})

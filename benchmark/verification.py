@@ -19,8 +19,7 @@ def stored_cells(records: list[Record], planner: Planner) -> list[Cell]:
     """The cells of those records that name built-in data and methods at hand."""
     cells = []
     for s in (record.settings for record in records):
-        methods = [method for method in (s.backbone, s.sampler, s.peer) if method]
-        if s.dataset in BUILT_IN and all(m.name in planner.registry.versions for m in methods):
+        if s.dataset in BUILT_IN and all(m.name in planner.registry.versions for m in s.methods):
             axes: dict[str, list[Any]] = {
                 "datasets": [s.dataset],
                 "backbones": [s.backbone.name],
@@ -28,7 +27,7 @@ def stored_cells(records: list[Record], planner: Planner) -> list[Cell]:
                 "losses": [s.loss if s.loss != OWN_LOSS else "bce"],
                 "seeds": [s.seed],
             }
-            options = {m.name: {name: m.options[name] for name in m.changed} for m in methods}
+            options = {m.name: {name: m.options[name] for name in m.changed} for m in s.methods}
             with contextlib.suppress(InputError):  # An option has gone, so the run is stale.
                 cells += planner.cells(None, axes, {"train": s.train, "data": s.data, **options})
     return cells

@@ -1,4 +1,4 @@
-"""Where a run trains: a process of this machine, or a Dask worker.
+"""Where a run trains: a process of its own on this machine.
 
 A worker imports this module before torch, so that it notices at once if the command dies.
 """
@@ -58,7 +58,8 @@ _one_at_a_time = threading.Lock()  # Runs in one process would share its random 
 _command: Any = None  # the pipe to the command, in a local worker
 
 
-def _work(payload: bytes, device: str) -> Outcome:
+def work(payload: bytes, device: str) -> Outcome:
+    """Train a pickled `Task` in this process."""
     try:
         import torch
 
@@ -78,10 +79,10 @@ def _work(payload: bytes, device: str) -> Outcome:
         kept = weights.items() if task.keep_weights else ()
         return Outcome(record, {name: tensor.cpu().numpy() for name, tensor in kept})
     except Exception as error:
-        return _failed(error)
+        return failed(error)
 
 
-def _failed(error: BaseException) -> Outcome:
+def failed(error: BaseException) -> Outcome:
     named = isinstance(error, ComponentError | FloatingPointError)
     cause = str(error) if named else f"{type(error).__name__}: {error}"
     return Outcome(cause=cause, details="".join(traceback.format_exception(error)))
@@ -115,7 +116,7 @@ class LocalWorker:
                     return Outcome(cause="stopped")
                 if task.threads != self.threads:
                     self._start(task.threads)
-                future = self.pool.submit(_work, cloudpickle.dumps(task), self.device)
+                future = self.pool.submit(work, cloudpickle.dumps(task), self.device)
             while not wait([future], timeout=0.2).done:
                 while self.pipe.poll():
                     on_epoch(*self.pipe.recv())
@@ -128,7 +129,7 @@ class LocalWorker:
             cause = f"its worker died (exit status {codes}), as happens when memory runs out"
             return Outcome(cause=cause, details=str(error))
         except Exception as error:
-            return _failed(error)
+            return failed(error)
         return outcome
 
     def _start(self, threads: int) -> None:
@@ -146,29 +147,6 @@ class LocalWorker:
             self.stopped = True
             if self.pool:
                 self.pool.shutdown(kill_workers=True)
-
-
-class ClusterWorker:
-    """A share of a Dask cluster. Data and plug-ins go with the run; the record comes back."""
-
-    def __init__(self, client: Any, device: str) -> None:
-        self.client, self.device = client, device
-
-    def run(self, task: Task, on_epoch: OnEpoch) -> Outcome:
-        try:
-            payload = cloudpickle.dumps(
-                Task(task.job, task.threads, keep_weights=task.keep_weights)
-            )
-            with joblib.parallel_config(backend="dask", client=self.client):
-                outcome: Outcome = joblib.Parallel()([joblib.delayed(_work)(payload, self.device)])[
-                    0
-                ]
-        except Exception as error:
-            return _failed(error)
-        return outcome
-
-    def stop(self) -> None:
-        self.client.close()
 
 
 def devices(names: list[str]) -> list[str]:
@@ -190,18 +168,3 @@ def local_workers(jobs: int | None, threads: int, names: list[str]) -> list[Work
         if "cpu" not in chosen:
             jobs = max(len(chosen), min(jobs, RUNS_A_GPU * len(chosen)))
     return [LocalWorker(chosen[slot % len(chosen)]) for slot in range(jobs)]
-
-
-def cluster_workers(jobs: int | None, address: str, device: str) -> list[Worker]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError(
-            '--cluster needs Dask: install nsbench with its "cluster" extra.'
-        ) from None
-    try:
-        client = Client(address, timeout=20, set_as_default=False)
-        client.wait_for_workers(1, timeout=600)
-    except (OSError, ValueError) as error:
-        raise InputError(f"The Dask cluster at {address} cannot be used: {error}") from None
-    return [ClusterWorker(client, device) for _ in range(jobs or len(client.nthreads()))]

@@ -16,8 +16,11 @@ import pytest
 from helpers import COMMAND, ROOT, fake_record, make_job, small_log, stored_ranks
 
 from nsbench.benchmark import IncompleteError, load_model, run
+from nsbench.benchmark.api import session
 from nsbench.benchmark.cli import main
 from nsbench.benchmark.store import Store
+from nsbench.benchmark.training import train
+from nsbench.benchmark.tuning import trials
 from nsbench.datasets import InputError
 
 
@@ -194,6 +197,33 @@ def test_tuning_chooses_on_validation_and_reruns_every_seed():
     assert Path("out/sensitivity.png").exists()
     (untuned,) = Path("out/other").glob("*/table3.csv")
     assert set(pd.read_csv(untuned).query("seeds > 0")["sampler"]) == {"rns", "dns+"}
+
+
+def test_dry_run_and_verify_follow_a_searchs_choice(capsys):
+    command = [
+        "--samplers",
+        "dns+",
+        "--seeds",
+        "0",
+        "1",
+        "--epochs",
+        "1",
+        "--tune",
+        "2",
+        "--jobs",
+        "1",
+    ]
+    asked, store = session(samplers="dns+", epochs=1), Store(Path("results/local"))
+    default, _ = asked.planner.jobs(trials(asked.cells[0], 2, asked.planner.registry))
+    record, _ = train(default)
+    store.put(record.model_copy(update={"curves": record.curves | {"valid_ndcg@20": [-1.0]}}))
+    assert main(command) == 0
+    assert [search.chosen for search in store.searches()] == [1]
+    capsys.readouterr()
+    assert main([*command, "--dry-run"]) == main([*command, "--verify"]) == 0
+    shown = capsys.readouterr().out
+    assert "3 runs: 3 done, 0 left" in shown
+    assert "of 3 runs gave identical ranks" in shown
 
 
 def test_kept_weights_score_as_the_run_ranked():
