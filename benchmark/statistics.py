@@ -35,6 +35,10 @@ def mean_over_targets(values: Floats, users: NDArray[np.int64]) -> Estimate:
     return Estimate(mean, mean - margin, mean + margin, float(p))
 
 
+def percent_change(value: float, base: float) -> float:
+    return 100 * (value - base) / base if base else np.nan
+
+
 def holm(p_values: ArrayLike) -> Floats:
     """Holm's corrected p-values. NaN stays, and does not count as a test."""
     p = np.asarray(p_values, dtype=np.float64)

@@ -93,6 +93,23 @@ def test_unlike_runs_never_share_a_cell(report):
     assert not list(OUT.glob("other/*prefix*"))
 
 
+def test_other_settings_stand_beside_the_plainest_that_has_the_same_cell(report):
+    every, shuffled = {"targets": "all"}, {"targets": "all", "ties": "shuffle"}
+    report([
+        fake_record(hits(0.2)),
+        fake_record(hits(0.25), schedule="prefix"),
+        fake_record(hits(0.1), dataset="raw", data=shuffled, fingerprint="s", finished="2028"),
+        fake_record(hits(0.4), dataset="raw", data=every),
+    ])  # fmt: skip
+    found = table("settings")
+    assert found[["main", "other", "percent"]].values.tolist() == [
+        ["default settings", "train.schedule=prefix", 25],
+        ["data.targets=all", "data.ties=shuffle, data.targets=all", -75],
+    ]
+    expected = stats.ttest_rel(*(metric("ndcg@10", hits(share)) for share in (0.2, 0.25))).pvalue
+    assert found["p"].tolist() == pytest.approx([expected, np.nan], rel=1e-5, nan_ok=True)
+
+
 def test_changed_options_are_named_wherever_they_show(report):
     changed = fake_record(hits(0.1), "dns+", options={"m": 2})
     found = report([changed, fake_record(hits(0.2), "dns+", epochs=9)])

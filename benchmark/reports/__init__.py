@@ -12,7 +12,7 @@ from ...datasets.errors import InputError
 from ..files import replacing
 from ..records import Failure, Settings
 from ..store import Store
-from . import claims, figures, reproduction, runs
+from . import claims, context, figures, reproduction, runs
 from .comparisons import Comparison, layouts
 from .page import page
 from .style import Look, looks
@@ -44,7 +44,7 @@ def write_reports(
         for view, comparisons in zip(found, filled, strict=True):
             if view is found[0]:
                 links = {other.label: f"other/{other.folder}/index.html" for other in found[1:]}
-                extra = [runs.across(view, found[1:])] if links else []
+                extra = [context.across(view, found[1:])] if links else []
                 files |= _report(view, comparisons, styles, links, extra, failures)
             else:
                 made = _report(
@@ -63,8 +63,10 @@ def _report(
 ) -> Files:  # fmt: skip
     findings, verdicts = claims.judge(view)
     versus = [verdicts, reproduction.beside_paper(view), reproduction.agreement(view)]
-    results, data, cost = [c.table for c in comparisons], runs.table2(view), runs.costs(view)
-    extra = [t for t in (*([runs.tuning(view)] if view.budget else []), cost, *extra) if t.blocks]
+    results, data, cost = [c.table for c in comparisons], context.table2(view), context.costs(view)
+    extra = [
+        t for t in (*([context.tuning(view)] if view.budget else []), cost, *extra) if t.blocks
+    ]
     tables, drawn = [data, *results, *extra, *versus], figures.pictures(view, styles)
     tests = [c.tests for c in comparisons if len(c.tests)] or [comparisons[0].tests]
     files: Files = {

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from .. import paper
-from ..statistics import LEVEL
-from .comparisons import best_baseline, percent_change, stand_in_note
-from .reproduction import comparable, signed
-from .table import Block, Entry, Table, entries
+from ..statistics import LEVEL, percent_change
+from .comparisons import best_baseline, stand_in_note
+from .reproduction import comparable
+from .table import Block, Entry, Table, entries, p_value, signed
 from .views import HEADLINE, Panel, View
 
 YES, NO, UNCLEAR, NOT_RUN = "reproduced", "not reproduced", "inconclusive", "not yet run"
@@ -64,8 +64,8 @@ def _in_setting(claim: Claim, view: View, panel: Panel) -> tuple[dict[str, Any],
     line |= {"verdict": verdict, "versus": versus, "percent": change, "p": lead.p}
     against = paper.SAMPLER_TITLES[versus]
     against += "" if whole else f" ({len(rivals)} of {len(claim.rivals)} rivals run)"
-    p = "<0.001" if lead.p < 0.001 else f"{lead.p:.3f}"
-    row = entries(view.panel_title(panel), verdict, against, signed(change, "+.1f") + "%", p)
+    shown = signed(change, "+.1f", "%"), p_value(lead.p)
+    row = entries(view.panel_title(panel), verdict, against, *shown)
     return line | {"note": stand_in_note(view, [cell])}, row
 
 

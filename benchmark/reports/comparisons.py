@@ -9,8 +9,8 @@ import pandas as pd
 
 from .. import paper
 from ..records import METRICS, digest, slug
-from ..statistics import LEVEL, holm
-from .table import MISSING, Block, Entry, Table, entries
+from ..statistics import LEVEL, holm, percent_change
+from .table import MISSING, Block, Entry, Table, entries, signed
 from .views import Cell, Panel, View
 
 THREE = ("rns", "dns+", "mdcns")
@@ -79,17 +79,9 @@ def metric_title(name: str) -> str:
     return name.replace("recall", "Recall").replace("ndcg", "NDCG")
 
 
-def percent_change(value: float, base: float) -> float:
-    return 100 * (value - base) / base if base else np.nan
-
-
 def best_baseline(cells: Mapping[str, Cell], metric: str) -> str | None:
     present = [name for name in paper.BASELINES if name in cells]
     return max(present, key=lambda name: cells[name].mean(metric), default=None)
-
-
-def _percent(change: float) -> str:
-    return f"{change:+.2f}%".replace("-", "−") if np.isfinite(change) else MISSING
 
 
 class Comparison:
@@ -148,7 +140,7 @@ class Comparison:
             change = np.nan
             if baseline and "mdcns" in cells:
                 change = percent_change(cells["mdcns"].mean(metric), cells[baseline].mean(metric))
-            gain.append(Entry(_percent(change), star="mdcns" in stars))
+            gain.append(Entry(signed(change, "+.2f", "%"), star="mdcns" in stars))
         title = self.view.title("dataset", panel.dataset)
         if len(layout.pairs) > 1:
             title += f", {self.view.title('backbone', panel.backbone)}"
@@ -192,7 +184,7 @@ class Comparison:
         asides = [f"±{deviation:.4f}".replace("±0.", "±.")] if np.isfinite(deviation) else []
         if versus in cells and versus != name:
             row["change_percent"] = change = percent_change(mean, cells[versus].mean(metric))
-            asides += [f"({_percent(change)})"] if self.layout.ablation else []
+            asides += [f"({signed(change, '+.2f', '%')})"] if self.layout.ablation else []
         marked = place if len(cells) > place else 0
         return Entry(
             f"{mean:.4f}",

@@ -4,18 +4,14 @@ import pandas as pd
 from scipy import stats
 
 from .. import paper
-from .comparisons import percent_change
-from .table import Block, Table, entries
+from ..statistics import percent_change
+from .table import Block, Table, entries, signed
 from .views import HEADLINE, Cell, Panel, View
 
 
 def comparable(view: View, panel: Panel) -> dict[str, Cell]:
     """A panel's cells, if they ran with the paper's protocol."""
     return view.cells(panel) if set(view.changes) <= {"train.schedule=prefix"} else {}
-
-
-def signed(value: float, form: str) -> str:
-    return format(value, form).replace("-", "−")
 
 
 def beside_paper(view: View) -> Table:
@@ -37,7 +33,7 @@ def beside_paper(view: View) -> Table:
                 blocks.setdefault(panel, Block(view.panel_title(panel), [])).rows.append(
                     entries(
                         paper.SAMPLER_TITLES[row.sampler], len(cell.records), f"{value:.4f}",
-                        f"{ours.mean:.4f}", signed(change, "+.1f") + "%",
+                        f"{ours.mean:.4f}", signed(change, "+.1f", "%"),
                         f"{ours.low:.4f} to {ours.high:.4f}",
                     )
                 )  # fmt: skip

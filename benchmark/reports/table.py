@@ -1,5 +1,6 @@
 """One table, and its forms: CSV, LaTeX, Markdown and the terminal's. Every text stays text."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -52,6 +53,15 @@ class Table:
 
 def entries(*texts: object) -> list[Entry]:
     return [Entry(str(text)) for text in texts]
+
+
+def signed(value: float, form: str, unit: str = "") -> str:
+    """With a true minus sign."""
+    return format(value, form).replace("-", "−") + unit if math.isfinite(value) else MISSING
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else signed(p, ".3f")
 
 
 def to_csv(frame: pd.DataFrame) -> str:

@@ -168,6 +168,12 @@ class View:
         return sorted({p[1:] for p in self.panels}, key=lambda p: (backbones.index(p[0]), p[1]))
 
     @property
+    def ordered(self) -> list[Panel]:
+        """Its panels, in the order in which they are shown."""
+        every = (Panel(dataset, *pair) for dataset in self.datasets for pair in self.pairs)
+        return [panel for panel in every if panel in self.panels]
+
+    @property
     def samplers(self) -> list[str]:
         names = (name for cells in self.panels.values() for name in cells)
         return in_order(names, list(paper.SAMPLER_TITLES))
@@ -204,8 +210,7 @@ class Versions:
 
     @staticmethod
     def _of(s: Settings) -> dict[str, str]:
-        methods = filter(None, (s.backbone, s.sampler, s.peer))
-        return {method.name: method.version for method in methods} | {"": str(s.engine)}
+        return {method.name: method.version for method in s.methods} | {"": str(s.engine)}
 
     def stale(self, s: Settings) -> bool:
         return any(self._current.get(name, own) != own for name, own in self._of(s).items())
