@@ -31,7 +31,7 @@ class Backbone(Component, nn.Module):
 
     def __init__(self, n_items: int, window: int = 50, **options: Any) -> None:
         nn.Module.__init__(self)
-        vars(self).update(self.settle(options))
+        self._take_options(options)
         self.window = window
         self.table = nn.Parameter(torch.randn(n_items, self.width) * INIT_STD)
         # Padding is never an output, and its embedding is drawn once and never trained.

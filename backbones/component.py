@@ -1,10 +1,11 @@
 """What samplers and backbones share: a name, and annotated fields that are checked options."""
 
+import inspect
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, ClassVar, get_origin, get_type_hints
+from typing import Any, ClassVar, TypeVar, get_origin, get_type_hints
 
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel, PydanticSchemaGenerationError, TypeAdapter, create_model
 
 from ..datasets.options import Options, checked
 
@@ -27,12 +28,42 @@ class Component:
                 name: hint
                 for name, hint in get_type_hints(cls, include_extras=True).items()
                 if name in names and hasattr(cls, name)
-                if not name.startswith("_") and ClassVar not in (hint, get_origin(hint))
+                if not name.startswith("_") and _can_be_set(hint)
             }
             setattr(cls, "_option_types", types)  # noqa: B010
         model = _model(cls)  # type: ignore[arg-type]
         defaults = {name: getattr(cls, name) for name in model.model_fields}
         return checked(model, getattr(cls, "name", cls.__name__), {**defaults, **options})
+
+    def _take_options(self, given: Mapping[str, Any]) -> None:
+        """Those that `construct` has set stay."""
+        earlier = {k: v for k, v in vars(self).items() if k in getattr(self, "_option_types", ())}
+        vars(self).update(self.settle({**earlier, **given}))
+
+
+C = TypeVar("C", bound=Component)
+
+
+def construct(kind: type[C], options: Mapping[str, Any], *arguments: Any) -> C:
+    """An instance with these options, even if its own `__init__` drops or does not take them."""
+    made = kind.__new__(kind)
+    made._take_options(options)
+    taken = inspect.signature(kind.__init__).parameters
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
+        options = {name: value for name, value in options.items() if name in taken}
+    kind.__init__(made, *arguments, **options)
+    return made
+
+
+def _can_be_set(hint: Any) -> bool:
+    """A field of another type, such as a tensor, is state."""
+    if ClassVar in (hint, get_origin(hint)):
+        return False
+    try:
+        TypeAdapter(hint)
+    except PydanticSchemaGenerationError:
+        return False
+    return True
 
 
 @cache

@@ -13,6 +13,7 @@ from ..datasets.batches import Batch, Schedule
 from ..datasets.sequences import Sequences, Targets
 from .base import Backbone
 from .checks import leaks
+from .component import construct
 
 N_ITEMS, WINDOW = 40, 10
 
@@ -23,7 +24,7 @@ class BackboneContract:
 
     def model(self, seed: int = 0) -> Backbone:
         torch.manual_seed(seed)
-        return self.backbone(N_ITEMS, WINDOW, **self.options)
+        return construct(self.backbone, self.options, N_ITEMS, WINDOW)
 
     def batches(self, lengths: tuple[int, ...] = (2, 25, 7)) -> list[Batch]:
         """The same targets under each schedule that the backbone may use."""

@@ -77,6 +77,7 @@ class Session:
                 cells = tuning.tune(cells, self.tune, self.planner, runner)
             runner.train(jobs := self.planner.jobs(cells))
         asked = [job.settings for job in jobs]
+        store.note_use(asked)
         if reports:
             write_reports(store, reports, self.console, asked, self.tune)
         finished = runs_frame([record for settings in asked if (record := store.get(settings))])
@@ -91,6 +92,10 @@ class Session:
         return tuning.expected_cells(self.cells, self.tune, self.planner, store)
 
     def _forecast(self, runner: Runner) -> Forecast:
+        registry, used = self.planner.registry, {m.name for c in self.cells for m in c.methods}
+        for names in filter(used.isdisjoint, registry.given):
+            flag = "samplers" if names[0] in registry.samplers else "backbones"
+            self.planner.say(f"No run here uses {', '.join(names)}: name it in --{flag}.")
         return Forecast(self._expected(runner.store), self.planner, runner)
 
 
@@ -153,6 +158,11 @@ def _by_name(**given: Any) -> tuple[dict[str, list[Any]], list[type], dict[str, 
         if isinstance(value, pd.DataFrame):
             frames[name := f"dataframe{len(frames) + 1 if frames else ''}"] = value
             return name
+        if isinstance(value, Sampler | Backbone):
+            raise InputError(
+                f"Give the class {type(value).__name__}, not an instance, and its options as in "
+                'options={"mdcns.tau": 0.7}.'
+            )
         if isinstance(value, type):
             classes.append(value)
             return getattr(value, "name", None)  # The registry refuses a class without one.

@@ -21,8 +21,8 @@ class Checkpoint:
     def due(self) -> bool:
         return self.path is not None and time.monotonic() - self.saved_at >= self.interval
 
-    def save(self, state: dict[str, Any] | None) -> None:
-        if self.path and state:
+    def save(self, state: dict[str, Any]) -> None:
+        if self.path:
             with replacing(self.path) as file:
                 try:
                     torch.save({"environment": self.environment, "state": state}, file)
@@ -39,14 +39,3 @@ class Checkpoint:
         except (OSError, RuntimeError, EOFError, LookupError, ValueError, pickle.UnpicklingError):
             return None
         return stored["state"] if stored["environment"] == self.environment else None
-
-
-def restorable(value: object, weights: torch.Tensor) -> bool:
-    """Whether it loads back without running code, and holds no live view of the `weights`."""
-    if type(value) is dict:
-        return restorable([*value, *value.values()], weights)
-    if type(value) is list or type(value) is tuple:
-        return all(restorable(item, weights) for item in value)
-    if type(value) is torch.Tensor:
-        return value.is_sparse or value.untyped_storage() is not weights.untyped_storage()
-    return type(value) in (int, float, bool, str, type(None))

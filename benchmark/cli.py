@@ -45,9 +45,7 @@ def parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = made.add_argument_group("what to run").add_argument
-    add(
-        "--grid", metavar="NAME|FILE", help="demo, paper, full, extended, table3 to table7, or TOML"
-    )
+    add("--grid", metavar="NAME|FILE", help="demo, core, paper, full, others in --list, or TOML")
     for axis, values in AXIS_HELP.items():
         add(
             f"--{axis}",
@@ -94,14 +92,22 @@ def _main(arguments: argparse.Namespace) -> int:
 
     request = vars(arguments)
     mode, reports, console = request.pop("mode", None), request.pop("reports"), new_console()
+    named = request.keys() & {"grid", "options", "epochs", "tune", "shard", *AXIS_HELP}
     if mode == "report-only":
         from .reports import write_reports
         from .store import Store
 
-        store = Store(request["results"], sayer(console), read_only=True)
+        store, versions = Store(request["results"], sayer(console), read_only=True), {}
         if not store.records():
             raise InputError(f"{store.folder} holds no runs. Name the folder with --results.")
-        write_reports(store, reports, console)
+        if named:
+            console.print("--report-only covers every stored run, whichever runs the flags name.")
+        if "plugins" in request:
+            from .registry import Registry
+
+            registry = Registry(request["plugins"])
+            versions = {name: registry.versions[name] for own in registry.given for name in own}
+        write_reports(store, reports, console, versions=versions)
         return 0
     if mode == "list":
         from .listing import show
@@ -112,7 +118,6 @@ def _main(arguments: argparse.Namespace) -> int:
 
     from .api import IncompleteError, session
 
-    named = request.keys() & {"grid", "options", "epochs", "tune", "shard", *AXIS_HELP}
     request["options"] = dict(request.get("options", ()))
     asked = session(**request)
     if mode == "dry-run":
@@ -124,6 +129,8 @@ def _main(arguments: argparse.Namespace) -> int:
             asked.run(reports)
         except IncompleteError as error:
             print(f"Not everything ran; the same command tries again.\n{error}", file=sys.stderr)
+            if (failures := asked.results / "failures").is_dir():
+                print(f"Tracebacks are in {failures}.", file=sys.stderr)
             return 1
     return 0
 

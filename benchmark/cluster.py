@@ -7,7 +7,7 @@ import cloudpickle
 import joblib
 
 from ..datasets.errors import InputError
-from .workers import OnEpoch, Outcome, Task, Worker, failed, work
+from .workers import Listener, Outcome, Task, Worker, failed, work
 
 
 class ClusterWorker:
@@ -16,7 +16,7 @@ class ClusterWorker:
     def __init__(self, client: Any, device: str) -> None:
         self.client, self.device = client, device
 
-    def run(self, task: Task, on_epoch: OnEpoch) -> Outcome:
+    def run(self, task: Task, listener: Listener) -> Outcome:
         outcome: Outcome
         try:
             payload = cloudpickle.dumps(replace(task, checkpoint=None))

@@ -23,6 +23,8 @@ class Diagnostics:
         self.owners = np.repeat(np.arange(len(train)), train.lengths - 1)
         self.picked = torch.full((train.n_targets,), -1, device=device)
         self.hardness, self.probes = torch.zeros((), device=device), 0
+        self.forbidden = torch.zeros((), device=device)
+        """How many negatives of the run's first step were the target or its history."""
 
     @torch.no_grad()
     def watch(self, step: Step, number: int) -> None:
@@ -32,6 +34,8 @@ class Diagnostics:
         if one.shape[1] > 1:
             one = one.gather(1, step.ids[:, None] % one.shape[1])
         self.picked.index_copy_(0, step.ids, one[:, 0])
+        if number == step.epoch == 0:
+            self.forbidden = step.seen(one).sum()
         if number % PROBE_EVERY == 0:
             stride = max(1, self.n_items // PROBE_ITEMS)
             others = step.table[(number + step.epoch) % stride :: stride]

@@ -11,15 +11,19 @@ from typing import Any
 
 import torch
 
+from ..backbones.component import construct
 from ..datasets.catalogue import SOURCES
 from ..datasets.errors import InputError, UnavailableError, unknown
-from ..datasets.loading import Dataset, Origin, dataset_name, load
+from ..datasets.loading import BUILT_IN, Dataset, Origin, dataset_name, load
 from ..datasets.options import DataOptions, Preparation, checked
 from ..samplers.losses import LOSSES
 from . import grids, paper
+from .blame import blame
 from .records import OWN_LOSS, Axes, Method, Settings, Training
 from .registry import Registry
-from .training import Job, blame
+from .training import Job
+
+FEW_TARGETS = 500
 
 
 class Cell(Axes, frozen=True):
@@ -119,6 +123,9 @@ class Planner:
             if name == "kuairand":
                 counts = "{:,} users, {:,} items, {:,} events".format(*paper.TABLE2[name])
                 self.say(f"{SOURCES[name].about}. The paper has {counts}.")
+            if name not in BUILT_IN and len(data.split.test) < FEW_TARGETS:
+                more = " data.split=leave-one-out tests every user." * (options.split == "paper")
+                self.say(f"{name}: so few test targets show only large differences.{more}")
         return self._loaded.get((name, options))
 
     def _name(self, given: str) -> str:
@@ -150,7 +157,7 @@ class Planner:
         """With the name of the peer that it asks for."""
         kind, method = self.registry.sampler(name), self.registry.method(name, options, dataset)
         with blame(kind, InputError):
-            return method, kind(**method.options).peer(backbone)
+            return method, construct(kind, method.options).peer(backbone)
 
     def _model(self, name: str, options: Mapping[str, Any], train: Training) -> Method:
         kind: Any = self.registry.backbone(name)
@@ -168,4 +175,4 @@ class Planner:
 def _try_building(kind: Any, window: int, options: str) -> None:
     """Options that do not fit together are refused now, not once for each run."""
     with blame(kind, InputError), torch.random.fork_rng([]):
-        kind(10, window, **json.loads(options))
+        construct(kind, json.loads(options), 10, window)

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from .costs import Estimator, duration
 from .records import Training
 from .training import Job
-from .workers import OnEpoch
+from .workers import Listener
 
 
 class Display:
@@ -37,14 +37,17 @@ class Display:
         self.done_cost = 0.0
 
     @contextmanager
-    def running(self, job: Job) -> Iterator[OnEpoch]:
+    def running(self, job: Job) -> Iterator[Listener]:
         key, train = job.settings.key, Training(**job.settings.train)
         expected, began, seen = self.epochs_left[key], time.monotonic(), 0
         bar = self.bars.add_task(job.settings.label, total=None, note="starting")
 
-        def on_epoch(epoch: int, best_epoch: int) -> None:
+        def listener(news: tuple[int, int] | str) -> None:
             nonlocal seen
-            seen += 1
+            if isinstance(news, str):
+                self.console.print(f"{job.settings.label}: {news}", soft_wrap=True)
+                return
+            (epoch, best_epoch), seen = news, seen + 1
             soonest = min(train.epochs, best_epoch + train.patience)
             least = duration((soonest - epoch) * (time.monotonic() - began) / seen)
             note = f"epoch {epoch}, best {best_epoch}, at least {least} left"
@@ -55,7 +58,7 @@ class Display:
                 self._status()
 
         try:
-            yield on_epoch
+            yield listener
         finally:
             self.bars.remove_task(bar)
             with self.guard:  # A cluster reports no epochs.

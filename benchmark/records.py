@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, model_validator
 
-from ..datasets.options import Options, option
+from ..datasets.options import Options, Preparation, option
 from ..datasets.summary import Summary
 
 FORMAT = 1
@@ -104,6 +105,21 @@ class Settings(Axes, frozen=True):
         return digest(self.model_dump(mode="json", exclude={"seed"}))
 
     @property
+    def changes(self) -> tuple[str, ...]:
+        """How its protocol differs from the default."""
+        return tuple(
+            f"{group}.{name}={value}"
+            for group, model in (("train", Training), ("data", Preparation))
+            for name, value in getattr(self, group).items()
+            if name not in model.model_fields or value != model.model_fields[name].default
+        )
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of its methods, and under the empty name of the trainer."""
+        return {method.name: method.version for method in self.methods} | {"": str(self.engine)}
+
+    @property
     def stem(self) -> str:
         names = self.dataset, self.backbone.name, self.loss, self.sampler.name, str(self.seed)
         return "_".join([*map(slug, names), self.key])
@@ -180,3 +196,15 @@ class Search(Stored, frozen=True):
     trials: list[Settings]
     seeds: list[int]
     chosen: int | None = None
+
+
+class Use(Stored, frozen=True):
+    """When a version of a method was last asked for. A run that is found stored does not say."""
+
+    name: str
+    version: str
+    time: str
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")

@@ -34,7 +34,9 @@ class Registry:
         self.samplers = {kind.name: kind for kind in samplers.BUILT_IN}
         self.backbones = {kind.name: kind for kind in backbones.BUILT_IN}
         self.versions = {kind.name: versions.version(kind, built_in=True) for kind in BUILT_IN}
-        self._files: set[Path] = set()
+        self.given: list[list[str]] = []
+        """The names that each of `plugins` defines."""
+        self._files: dict[Path, list[Any]] = {}
         for package in samplers, backbones:
             for path in sorted(Path(package.__path__[0]).glob("[!_.]*.py")):
                 if f"{package.__name__}.{path.stem}" not in OWN_MODULES:
@@ -49,7 +51,10 @@ class Registry:
         for plugin in plugins:
             if not isinstance(plugin, str | Path):
                 self._add(plugin)
-            elif not self._add_file(Path(plugin), ""):
+                self.given.append([plugin.name])
+            elif kinds := self._add_file(Path(plugin), ""):
+                self.given.append([kind.name for kind in kinds])
+            else:
                 raise InputError(f"{plugin} defines no subclass of Sampler or Backbone.")
 
     def sampler(self, name: str) -> type[Sampler]:
@@ -72,14 +77,12 @@ class Registry:
         changed = [option for option in options if options[option] != defaults[option]]
         return Method(name=name, version=self.versions[name], options=options, changed=changed)
 
-    def _add_file(self, path: Path, package: str) -> bool:
-        if path.resolve() in self._files:
-            return True
-        self._files.add(path.resolve())
-        kinds = _classes(_load(path, package))
-        for kind in kinds:
+    def _add_file(self, path: Path, package: str) -> list[Any]:
+        if path.resolve() not in self._files:
+            self._files[path.resolve()] = _classes(_load(path, package))
+        for kind in (kinds := self._files[path.resolve()]):
             self._add(kind)
-        return bool(kinds)
+        return kinds
 
     def _add(self, kind: Any) -> None:
         if not isinstance(kind, type) or not issubclass(kind, Sampler | Backbone):
@@ -102,8 +105,13 @@ class Registry:
             self.backbones[name] = kind
         try:
             self.versions[name] = versions.version(kind, built_in=False)
-            self.method(name, {})
+            options = self.method(name, {}).options
             for option, values in getattr(kind, "space", {}).items():
+                if option not in options:
+                    raise InputError(
+                        f"its space has {name}.{option}, but an option is a field of the class "
+                        f"with a type and a default, such as `{option}: float = 0.5`."
+                    )
                 for value in values:
                     self.method(name, {option: value})
         except Exception as error:

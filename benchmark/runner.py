@@ -113,8 +113,8 @@ class Runner:
                     job, resources.threads, self.store.path("checkpoints", settings).absolute(),
                     resources.checkpoint_seconds, resources.keep_weights,
                 )  # fmt: skip
-                with display.running(job) as on_epoch:
-                    outcome = worker.run(task, on_epoch)
+                with display.running(job) as listener:
+                    outcome = worker.run(task, listener)
                 if record := outcome.record:
                     if outcome.weights:
                         path = self.store.path("weights", settings)

@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from ..datasets.errors import InputError
 from .files import replacing
-from .records import FORMAT, Failure, Record, Search, Settings, Stored, digest
+from .records import FORMAT, Failure, Record, Search, Settings, Stored, Use, digest, now
 
 S = TypeVar("S", bound=Stored)
 
@@ -41,6 +41,22 @@ class Store:
 
     def searches(self) -> list[Search]:
         return self._all("searches", Search)
+
+    def versions(self) -> dict[str, str]:
+        """Each method's version in the command that used it last."""
+        uses = [(use.time, use.name, use.version) for use in self._all("uses", Use)]
+        uses += [
+            (r.finished, *pair) for r in self.records() for pair in r.settings.versions.items()
+        ]
+        return {name: version for _, name, version in sorted(uses)}
+
+    def note_use(self, asked: Iterable[Settings]) -> None:
+        """Needed only on going back to an earlier version."""
+        last = self.versions()
+        for name, version in {pair for settings in asked for pair in settings.versions.items()}:
+            if last.get(name, version) != version:
+                use = Use(name=name, version=version, time=now())
+                self._write(self.folder / "uses" / f"{digest([name, version])}.json", use)
 
     def put(self, record: Record) -> None:
         self._write(self.path("runs", record.settings), record)

@@ -5,9 +5,7 @@ import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,18 +16,21 @@ from torch import Tensor, nn
 
 from ..backbones import Backbone, Batch
 from ..backbones.checks import leaks
+from ..backbones.component import construct
 from ..datasets.batches import Schedule
-from ..datasets.errors import ComponentError, InputError
+from ..datasets.errors import InputError
 from ..datasets.sequences import Split
 from ..datasets.summary import Summary
 from ..samplers import Sampler, Step
+from ..samplers.base import why_not_saved
 from ..samplers.losses import LOSSES
-from .checkpoints import Checkpoint, restorable
+from .blame import blame
+from .checkpoints import Checkpoint
 from .diagnostics import Diagnostics
 from .environment import describe
 from .evaluation import rank_targets
 from .optimiser import FlatAdam
-from .records import SELECTION, Record, Settings, Training, digest, metric
+from .records import SELECTION, Record, Settings, Training, digest, metric, now
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,6 @@ class Job:
     """The model, then its peer if it has one."""
 
 
-@contextmanager
-def blame(component: type, as_error: type[Exception] = ComponentError) -> Iterator[None]:
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        raise as_error(f"{component.__name__}: {kind}{error}") from error
-
-
 class Trainer:
     def __init__(self, job: Job, device: torch.device) -> None:
         self.job, self.device, settings = job, device, job.settings
@@ -62,14 +54,14 @@ class Trainer:
         for kind, method in zip(job.backbones, settings.models, strict=True):
             self.reseed("weights", len(self.models))
             with blame(kind):
-                model = kind(job.split.n_items, self.options.window, **method.options).to(device)
-            self.models.append(model)
+                model = construct(kind, method.options, job.split.n_items, self.options.window)
+            self.models.append(model.to(device))
         self.model: Backbone = next(iter(self.models))  # type: ignore[assignment]
         self.refuse_leaks()
         self.optimiser = FlatAdam(self.models.parameters(), self.options.learning_rate)
         self.reseed("sampler")
         with blame(job.sampler):
-            self.sampler = job.sampler(**settings.sampler.options)
+            self.sampler = construct(job.sampler, settings.sampler.options)
             self.sampler.prepare(job.split.train.sequences, self.model.table.detach())
         self.diagnostics = Diagnostics(job.split.train.sequences, device)
         self.train_schedules = [self.schedule("train", kind) for kind in job.backbones]
@@ -178,12 +170,9 @@ class Trainer:
         done = len(self.history)
         return done >= min(self.options.epochs, self.best_epoch + self.options.patience)
 
-    def state(self) -> dict[str, Any] | None:
-        """None if the sampler's part would not come back from a file as it is."""
+    def state(self) -> dict[str, Any]:
         with blame(self.job.sampler):
             sampler = self.sampler.state()
-        if not restorable(sampler, self.optimiser.values):
-            return None
         progress = self.history, self.best_epoch, self.best_weights
         weights, adam = dict(self.models.state_dict()), self.optimiser.state
         return {"progress": progress, "weights": weights, "adam": adam, "sampler": sampler}
@@ -204,7 +193,7 @@ class Trainer:
             settings=self.job.settings,
             data=self.job.summary,
             environment=describe(self.device),
-            finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
+            finished=now(),
             best_epoch=self.best_epoch,
             curves={name: [_short(row.get(name)) for row in self.history] for name in names},
             users=[split.user_ids[user] for user in split.test.target_users],
@@ -222,15 +211,23 @@ def train(
     checkpoint_path: Path | None = None,
     checkpoint_seconds: float = 0,
     on_epoch: Callable[[int, int], object] = lambda epoch, best_epoch: None,
+    say: Callable[[str], object] = lambda text: None,
 ) -> tuple[Record, dict[str, Tensor]]:
     """The run's record and its best weights."""
     trainer = Trainer(job, torch.device(device))
     checkpoint = Checkpoint(checkpoint_path, checkpoint_seconds, describe(trainer.device))
     if state := checkpoint.load(trainer.device):
         trainer.restore(state)
+        say(f"going on from epoch {len(trainer.history)}")
     while not trainer.finished:
         trainer.run_epoch()
+        if len(trainer.history) == 1 and (count := int(trainer.diagnostics.forbidden)):
+            say(f"its first step takes the target or its history as a negative, {count} times")
         if checkpoint.due:
-            checkpoint.save(trainer.state())
+            state = trainer.state()
+            if why := why_not_saved(state["sampler"], trainer.optimiser.values):
+                say(why)
+                checkpoint.path = None
+            checkpoint.save(state)
         on_epoch(len(trainer.history), trainer.best_epoch)
     return trainer.test(), trainer.best_weights

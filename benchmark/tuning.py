@@ -78,6 +78,8 @@ def tune(cells: list[Cell], budget: int, planner: Planner, runner: Runner) -> li
         if (best := best_trial(search.trials, store)) is not None:
             store.put_search(search.model_copy(update={"chosen": best}))
             chosen[family] = search.trials[best].sampler
+            if len(search.trials) > 1:
+                planner.say(f"Of {len(search.trials)} trials, chose {search.trials[best].label}")
     return [_using(cell, chosen[cell.family]) for cell in cells if cell.family in chosen]
 
 

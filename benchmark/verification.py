@@ -11,6 +11,7 @@ from .plan import Cell, Planner
 from .progress import Display
 from .records import OWN_LOSS, Record
 from .runner import Runner
+from .store import Store
 from .training import Job
 from .workers import Task, Worker
 
@@ -37,15 +38,13 @@ def verify(jobs: list[Job], runner: Runner) -> bool:
     """False if a run fails, or differs although software and hardware are the same."""
     stored = {job.settings.key: r for job in jobs if (r := runner.store.get(job.settings))}
     if not stored:
-        raise InputError(
-            f"{runner.store.folder} has none of these runs, so nothing can be verified."
-        )
+        raise InputError(_none_found(runner.store))
     identical, faults = [], []
 
     def again(job: Job, worker: Worker, display: Display) -> str:
         old = stored[job.settings.key]
-        with display.running(job) as on_epoch:
-            outcome = worker.run(Task(job, old.environment["threads"]), on_epoch)
+        with display.running(job) as listener:
+            outcome = worker.run(Task(job, old.environment["threads"]), listener)
         if not (new := outcome.record):
             faults.append(job)
             return f"FAILED: {outcome.cause}"
@@ -68,3 +67,15 @@ def verify(jobs: list[Job], runner: Runner) -> bool:
     if others := len(runner.store.records()) - len(stored):
         runner.console.print(f"{others} other stored runs are stale or were not named.")
     return not faults
+
+
+def _none_found(store: Store) -> str:
+    message = f"{store.folder} has none of these runs, so nothing can be verified."
+    if records := store.records():
+        newest = max(records, key=lambda record: record.finished).settings
+        message += (
+            f" It has {len(records)} others; the newest is {newest.label}, with "
+            f"{', '.join(newest.changes) or 'default settings'}. Add --verify to the command that "
+            "made a run, with its data, plug-ins and options."
+        )
+    return message

@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 
 from ..backbones import Backbone
+from ..backbones.component import construct
 from ..datasets.batches import Schedule
 from ..datasets.errors import InputError
 from ..datasets.sequences import Sequences, Targets
@@ -68,6 +69,6 @@ def load_model(
     kind = registry.backbone(settings.backbone.name)
     if registry.versions[kind.name] != settings.backbone.version:
         raise InputError(f"{kind.__name__} has changed since {settings.label} was trained.")
-    model = kind(len(item_ids), train["window"], **settings.backbone.options)
+    model = construct(kind, settings.backbone.options, len(item_ids), train["window"])
     model.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
     return TrainedModel(model.eval(), item_ids, train["schedule"] == "prefix")

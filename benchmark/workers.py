@@ -26,7 +26,8 @@ RUNS_A_GPU = 8
 # glibc would hand a step's buffers back to the system and fault them in again at the next.
 ALLOCATOR = "glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=268435456:"
 ALLOCATOR += "glibc.malloc.mmap_threshold=33554432"
-OnEpoch = Callable[[int, int], object]
+Listener = Callable[[tuple[int, int] | str], object]
+"""Hears of each epoch with the best so far, and of what the user should know."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Outcome:
 
 
 class Worker(Protocol):
-    def run(self, task: Task, on_epoch: OnEpoch) -> Outcome: ...
+    def run(self, task: Task, listener: Listener) -> Outcome: ...
 
     def stop(self) -> None: ...
 
@@ -74,12 +75,18 @@ def work(payload: bytes, device: str) -> Outcome:
                 devices([device])[0],
                 task.checkpoint,
                 task.checkpoint_seconds,
-                lambda *progress: _command and _command.send(progress),
+                lambda *progress: _tell(progress),
+                _tell,
             )
         kept = weights.items() if task.keep_weights else ()
         return Outcome(record, {name: tensor.cpu().numpy() for name, tensor in kept})
     except Exception as error:
         return failed(error)
+
+
+def _tell(news: tuple[int, int] | str) -> None:
+    if _command:
+        _command.send(news)
 
 
 def failed(error: BaseException) -> Outcome:
@@ -109,7 +116,7 @@ class LocalWorker:
         self.pool: Any = None
         self.guard = threading.Lock()
 
-    def run(self, task: Task, on_epoch: OnEpoch) -> Outcome:
+    def run(self, task: Task, listener: Listener) -> Outcome:
         try:
             with self.guard:
                 if self.stopped:
@@ -117,11 +124,11 @@ class LocalWorker:
                 if task.threads != self.threads:
                     self._start(task.threads)
                 future = self.pool.submit(work, cloudpickle.dumps(task), self.device)
-            while not wait([future], timeout=0.2).done:
+            ended = False
+            while not ended:
+                ended = bool(wait([future], timeout=0.2).done)
                 while self.pipe.poll():
-                    on_epoch(*self.pipe.recv())
-            while self.pipe.poll():
-                self.pipe.recv()
+                    listener(self.pipe.recv())
             outcome: Outcome = future.result()
         except BrokenProcessPool as error:
             self.threads = 0

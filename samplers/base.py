@@ -22,7 +22,7 @@ class Sampler(Component):
     """`loss` ignores the run's ranking loss, so one run serves the whole loss axis."""
 
     def __init__(self, **options: Any) -> None:
-        vars(self).update(self.settle(options))
+        self._take_options(options)
 
     def select(self, step: Step) -> Tensor:
         """[targets, k] negative item ids. Runs without gradients."""
@@ -54,3 +54,25 @@ class Sampler(Component):
 
     def restore(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+
+
+def why_not_saved(state: Mapping[str, Any], weights: Tensor) -> str | None:
+    """A checkpoint must load without running code, and cannot hold a live view of the `weights`."""
+
+    def plain(value: object) -> bool:
+        if type(value) is dict:
+            return plain([*value, *value.values()])
+        if type(value) is list or type(value) is tuple:
+            return all(map(plain, value))
+        if type(value) is Tensor:
+            return value.is_sparse or value.untyped_storage() is not weights.untyped_storage()
+        return type(value) in (int, float, bool, str, type(None))
+
+    if plain(state):
+        return None
+    items = state.items() if type(state) is dict else [("state()", state)]
+    name, value = next(item for item in items if not plain(item))
+    return (
+        f"a checkpoint cannot hold its {name} ({type(value).__name__}), so a stopped run starts "
+        "again. Have state() give only its own tensors, numbers and text, in lists and dicts."
+    )

@@ -5,14 +5,16 @@ class TestMine(SamplerContract):
 """
 
 import copy
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 
+from ..backbones.component import construct
 from ..datasets.batches import Schedule
 from ..datasets.sequences import Sequences, Targets
-from .base import Sampler
+from .base import Sampler, why_not_saved
 from .losses import LOSSES
 from .step import Step
 
@@ -56,7 +58,7 @@ class SamplerContract:
     options: ClassVar[dict[str, Any]] = {}
 
     def trial(self, **sizes: int) -> Trial:
-        return Trial(self.sampler(**self.options), **sizes)
+        return Trial(construct(self.sampler, self.options), **sizes)
 
     def test_the_loss_is_a_finite_scalar_that_trains_the_model(self) -> None:
         for loss in LOSSES:
@@ -91,11 +93,13 @@ class SamplerContract:
         unbroken.losses(0, 1)
         resumed.sampler.restore(copy.deepcopy(unbroken.sampler.state()))
         assert resumed.losses(2, 3) == unbroken.losses(2, 3), "state() leaves something out"
+        if why := why_not_saved(unbroken.sampler.state(), unbroken.tables):
+            warnings.warn(why, stacklevel=1)
 
     def test_every_value_of_the_search_space_runs(self) -> None:
         for option, values in self.sampler.space.items():
             for value in values:
-                losses = Trial(self.sampler(**{**self.options, option: value})).losses(0)
+                losses = Trial(construct(self.sampler, self.options | {option: value})).losses(0)
                 assert np.isfinite(losses).all(), (
                     f"{option}={value} gives a loss that is not finite"
                 )

@@ -10,6 +10,7 @@ from nsbench import samplers
 from nsbench.benchmark import IncompleteError, run
 from nsbench.benchmark.cli import main
 from nsbench.benchmark.registry import Registry
+from nsbench.benchmark.reports import figures
 from nsbench.benchmark.training import train
 from nsbench.datasets import InputError
 from nsbench.datasets.errors import ComponentError
@@ -86,7 +87,7 @@ def test_an_edit_changes_the_versions_that_it_touches_and_no_others():
         (sampler("pass", "dns"), "Mine takes the name 'dns', which is in use by the class DNS"),
         ("class Mine(DNS):\n pass", "Mine needs a name"),
         ("class Mine(Sampler):\n name = 'mine'", "Mine must define select"),
-        ("class Mine(DNS):\n name = 'x'\n space = {'n': [1]}", "Mine has an option.*x.n"),
+        ("class Mine(DNS):\n name = 'x'\n space = {'n': [1]}", "x.n, but an option is"),
         ("class Mine(DNS):\n name = 'x'\n size = 1 / 0", "line 6, in Mine: ZeroDivisionError"),
         ("class Mine(", "SyntaxError"),
         ("", "defines no subclass"),
@@ -100,7 +101,7 @@ def test_a_plugin_that_cannot_load(source, message):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("raise KeyError('k')", "Mine: KeyError: 'k'"),
+        ("raise KeyError('k')", r"Mine: KeyError: 'k' \[my.py, line 7, in select\]"),
         ("return step.uniform(1)[:, 0]", r"Mine: .* shape \[\d+, k\], not \[\d+\]"),
         ("return step.uniform(1) + step.n_items", "Mine: Item id .* out of range"),
         ("return step.score(step.uniform(1) - 99)", "Mine: Item id -.* out of range"),
@@ -112,6 +113,79 @@ def test_a_sampler_that_goes_wrong(body, message):
     job = make_job("mine", dataset=small_log("log.csv"), plugins=[plugin(sampler(body))])
     with pytest.raises(ComponentError, match=message):
         train(job)
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        "class Mine(DNS):\n def __init__(self):\n  self.calls = 0\n",
+        "class Mine(DNS):\n def __init__(self, **options):\n  self.calls = 0\n",
+        "class Mine(DNS):\n def __init__(self, **options):\n  super().__init__()\n",
+        "class Mine(DNS):\n used: torch.Tensor | None = None\n",
+        "import dataclasses\n@dataclasses.dataclass\nclass Mine(DNS):\n other: int = 3\n",
+    ],
+)
+def test_options_reach_a_class_in_any_style(style):
+    files, options = [plugin(style + " name = 'mine'\n")], {"mine.pool": 2, "dns.pool": 2}
+    request = {"dataset": small_log("log.csv"), "plugins": files, "options": options, "epochs": 1}
+    mine, dns = (train(make_job(name, **request))[0] for name in ("mine", "dns"))
+    assert mine.curves["loss"] == dns.curves["loss"]
+
+
+def test_an_instance_is_refused():
+    with pytest.raises(InputError, match="Give the class DNS, not an instance"):
+        run(samplers=[samplers.DNS(pool=5)])
+
+
+def test_a_run_says_what_its_author_should_know(capsys):
+    source = sampler("return step.targets[:, None]") + " def prepare(self, train, table):\n"
+    source += "  self.seen = set()\n"
+    files = plugin(source), plugin(sampler("pass", "idle"), "idle.py")
+    request = [
+        "--samplers",
+        "rns",
+        "mine",
+        "--epochs",
+        "1",
+        "--jobs",
+        "1",
+        "--checkpoint-seconds",
+        "0",
+    ]
+    assert main(["--plugin", *files, "--datasets", small_log("log.csv"), *request]) == 0
+    shown = capsys.readouterr().out
+    targets = len(make_job(dataset="log.csv").split.train)
+    assert (
+        f"mine seed 0: its first step takes the target or its history as a negative, {targets} "
+        in shown
+    )
+    assert "mine seed 0: a checkpoint cannot hold its seen (set)" in shown
+    assert shown.count("rns seed 0:") == 1
+    assert "No run here uses idle: name it in --samplers" in shown
+    assert "log: so few test targets" in shown
+
+
+def test_reports_rebuilt_alone_show_the_version_last_used_or_given(capsys, monkeypatch):
+    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+    first, second = (sampler(f"return step.uniform({count})") for count in (1, 2))
+    request = {"datasets": small_log("log.csv"), "samplers": "mine", "epochs": 1, "quiet": True}
+    keys = [run(plugins=plugin(text), **request)["key"][0] for text in (first, second, first)]
+
+    def current(*flags):
+        assert main(["--report-only", *flags]) == 0
+        return (
+            pd.read_csv("reports/local/runs.csv", dtype={"key": str})
+            .query("not stale")["key"]
+            .tolist()
+        )
+
+    assert current() == [keys[0]]
+    assert (
+        "leave out 1 of the stored runs, made with another version of mine"
+        in capsys.readouterr().out
+    )
+    assert current("--plugin", plugin(second)) == [keys[1]]
+    assert current("--plugin", plugin(sampler("return step.uniform(3)"))) == []
 
 
 def test_values_in_memory_count_and_every_process_agrees():
@@ -188,6 +262,7 @@ def test_failed_runs_are_recorded_and_retried_while_the_others_go_on(tmp_path):
         run(**request)
     assert caught.value.finished["sampler"].tolist() == ["rns"]
     stored = " ".join(path.read_text() for path in Path("results/local/failures").iterdir())
+    assert "[my.py, line 10, in select]" in str(caught.value)
     for cause in "Raises: ZeroDivisionError", "worker died (exit status SIGKILL", "diverged":
         assert cause in stored
         assert cause in str(caught.value)

@@ -117,6 +117,19 @@ def test_changed_options_are_named_wherever_they_show(report):
     assert not (OUT / "settings.csv").exists()
 
 
+def test_a_study_on_ones_own_data_shows_its_own_holes_and_gains(report):
+    shares = {("a", "rns"): 0.2, ("a", "dns+"): 0.1, ("a", "mine"): 0.3, ("b", "rns"): 0.2}
+    report([fake_record(hits(share), name, data) for (data, name), share in shares.items()])
+    caption, _, _, _, *lines = (OUT / "table3.md").read_text().splitlines()
+    assert [tuple(cell.strip() for cell in line.split("|")[2:5:2]) for line in lines] == [
+        ("RNS", "<ins>0.2000</ins>"), ("DNS+", "0.1000"), ("mine", r"**0.3000**\*"),
+        ("mine gain", r"+50.00%\*"), ("RNS", "0.2000"), ("DNS+", "–"),
+    ]  # fmt: skip
+    assert "Not run: DNS, MixGCF," in caption
+    assert table("table2")["dataset"].tolist() == ["a", "b"]
+    assert "table4" not in (OUT / "tables.tex").read_text()
+
+
 def test_a_users_own_file_is_never_replaced(report):
     OUT.mkdir()
     (OUT / "tables.tex").write_text("mine")

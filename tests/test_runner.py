@@ -171,6 +171,8 @@ def test_verify_notices_a_difference(capsys):
     run(samplers=["rns", "dns+"], epochs=1, options={"dns+.m": 3}, quiet=True)
     assert main(["--verify"]) == 0
     assert "2 of 2 runs gave identical ranks" in capsys.readouterr().out
+    assert main(["--verify", "--samplers", "rns"]) == 2
+    assert "with train.epochs=1. Add --verify to the command" in capsys.readouterr().err
     store = Store(Path("results/local"))
     record = store.records()[0]
     store.put(record.model_copy(update={"ranks": [record.ranks[0] + 1, *record.ranks[1:]]}))

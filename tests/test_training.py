@@ -199,10 +199,12 @@ def test_four_epochs_equal_two_a_stop_and_two(sampler, tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         train(job, "cpu", path, 0, stop)
-    epochs = []
-    resumed, weights = train(job, "cpu", path, 0, lambda epoch, _: epochs.append(epoch))
+    epochs, said = [], []
+    resumed, weights = train(job, "cpu", path, 0, lambda n, _: epochs.append(n), said.append)
     unbroken, expected = train(job)
     assert epochs == ([1, 2, 3, 4] if sampler in (Opaque, Watching) else [3, 4])
+    (message,) = said
+    assert {Opaque: "rng (Generator)", Watching: "its table"}.get(sampler, "epoch 2") in message
     assert (resumed.ranks, resumed.curves["loss"]) == (unbroken.ranks, unbroken.curves["loss"])
     torch.testing.assert_close(weights, expected, rtol=0, atol=0)
 

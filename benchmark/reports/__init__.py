@@ -1,7 +1,7 @@
 """Tables, figures and a page, from stored records alone. Nothing here imports torch."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -17,7 +17,7 @@ from .comparisons import Comparison, layouts
 from .page import page
 from .style import Look, looks
 from .table import Table, latex_document, to_csv, to_latex, to_markdown, to_terminal
-from .views import Versions, View, views
+from .views import View, views
 
 MANIFEST = ".generated"
 Files = dict[str, str | bytes]
@@ -29,16 +29,22 @@ def write_reports(
     console: Console,
     asked: Sequence[Settings] = (),
     budget: int | None = None,
+    versions: Mapping[str, str] | None = None,
 ) -> None:
-    """Report on every run of the store. The top folder is for the protocol of the runs `asked`."""
+    """Report on every run of the store. The top folder is for the protocol of the runs `asked`.
+
+    A method's current version is the one asked for, or in `versions`, or else the one last used.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         records = store.records()
-        versions = Versions(records, asked)
-        stale = {record.key for record in records if versions.stale(record.settings)}
-        failures = [failure for failure in store.failures() if not versions.stale(failure.settings)]
+        current = {**store.versions(), **(versions or {})}
+        for settings in asked:
+            current |= settings.versions
+        stale = {r.key: names for r in records if (names := _outdated(r.settings, current))}
+        failures = [f for f in store.failures() if not _outdated(f.settings, current)]
         files: Files = {"runs.csv": to_csv(runs.runs_frame(records, stale))}
-        found = views(versions.records, store.searches(), asked, budget)
+        found = views([r for r in records if r.key not in stale], store.searches(), asked, budget)
         styles = looks(name for view in found for name in view.samplers)
         filled = [[Comparison(layout, view) for layout in layouts(view)] for view in found]
         for view, comparisons in zip(found, filled, strict=True):
@@ -52,9 +58,20 @@ def write_reports(
                 )
                 files |= {f"other/{view.folder}/{name}": content for name, content in made.items()}
         _replace(folder, files)
+    if stale:
+        names = sorted({name or "the trainer" for names in stale.values() for name in names})
+        console.print(
+            f"The tables leave out {len(stale)} of the stored runs, made with another version of "
+            f"{', '.join(names)}. runs.csv marks them stale.",
+            soft_wrap=True,
+        )
     if found:
         _show(filled[0], asked, console)
         console.print(f"Tables, figures and {folder / 'index.html'} are written.", soft_wrap=True)
+
+
+def _outdated(settings: Settings, current: Mapping[str, str]) -> list[str]:
+    return [name for name, own in settings.versions.items() if current.get(name, own) != own]
 
 
 def _report(
@@ -71,7 +88,7 @@ def _report(
     tests = [c.tests for c in comparisons if len(c.tests)] or [comparisons[0].tests]
     files: Files = {
         "significance.csv": to_csv(pd.concat(tests)),
-        "tables.tex": latex_document(tables),
+        "tables.tex": latex_document([table for table in tables if table.blocks]),
     }
     for table in tables:
         files[f"{table.name}.csv"] = to_csv(table.tidy)

@@ -96,11 +96,12 @@ class Comparison:
         self.samplers = [*layout.rows, *layout.optional, *own]
         self.datasets = [dataset for dataset in view.datasets if self._belongs(dataset)]
         panels = [Panel(dataset, *pair) for dataset in self.datasets for pair in layout.pairs]
-        blocks = [self._block(panel) for panel in panels]
+        self.ever_run = {name for panel in panels for name in view.cells(panel)}
+        blocks = [block for panel in panels if (block := self._block(panel)).rows]
         first = "Data set, backbone" if len(layout.pairs) > 1 else "Data set"
         header = [first, "Method", "Seeds", *map(metric_title, layout.metrics)]
         tidy = pd.DataFrame(self.tidy, columns=TIDY).astype({"place": "Int64"})
-        self.table = Table(layout.name, layout.title, self._notes(), header, blocks, tidy)
+        self.table = Table(layout.name, layout.title, self._notes(blocks), header, blocks, tidy)
         self.tests = pd.DataFrame(self.tested, columns=TESTS)
         self.tests["p_holm"] = holm(self.tests["p"])
 
@@ -120,7 +121,7 @@ class Comparison:
         layout, everything = self.layout, self.view.cells(panel)
         cells = {name: everything[name] for name in self.samplers if name in everything}
         self.shown += cells.values()
-        rows = {}
+        rows: dict[str, list[Entry]] = {}
         for name in self.samplers:
             title = self.view.title("sampler", name)
             if layout.ablation and name == "dns+":
@@ -129,7 +130,13 @@ class Comparison:
                 rows[name] = entries(title + " †" * cell.reached_cap, len(cell.records))
             elif name in layout.rows:
                 rows[name] = entries(title, 0)
-        gain = entries("MDCNS gain", "")
+        own = [
+            n for n, c in cells.items() if c.first.settings.sampler.name not in paper.SAMPLER_TITLES
+        ]
+        gains = {
+            name: entries(f"{self.view.title('sampler', name)} gain", "")
+            for name in (() if layout.ablation else ("mdcns", *own))
+        }
         for metric in layout.metrics:
             baseline = best_baseline(cells, metric)
             stars = self._test(panel, metric, cells, baseline)
@@ -137,14 +144,19 @@ class Comparison:
             for name, row in rows.items():
                 versus = "mdcns" if layout.ablation else baseline
                 row.append(self._entry(panel, metric, name, cells, levels, name in stars, versus))
-            change = np.nan
-            if baseline and "mdcns" in cells:
-                change = percent_change(cells["mdcns"].mean(metric), cells[baseline].mean(metric))
-            gain.append(Entry(signed(change, "+.2f", "%"), star="mdcns" in stars))
+            for name, row in gains.items():
+                change = np.nan
+                if baseline and name in cells:
+                    change = percent_change(cells[name].mean(metric), cells[baseline].mean(metric))
+                row.append(Entry(signed(change, "+.2f", "%"), star=name in stars))
         title = self.view.title("dataset", panel.dataset)
         if len(layout.pairs) > 1:
             title += f", {self.view.title('backbone', panel.backbone)}"
-        return Block(title, list(rows.values()), None if layout.ablation else gain)
+        wanted = rows.keys() if panel.dataset in paper.DATASETS else self.ever_run
+        shown, footer = (
+            [row for name, row in part.items() if name in wanted] for part in (rows, gains)
+        )
+        return Block(title, shown, footer)
 
     def _test(
         self, panel: Panel, metric: str, cells: dict[str, Cell], baseline: str | None
@@ -193,14 +205,18 @@ class Comparison:
             " ".join(asides),
         )
 
-    def _notes(self) -> str:
+    def _notes(self, blocks: list[Block]) -> str:
         if not self.shown:
             return "No run for this table has been made."
         view, layout = self.view, self.layout
         seeds = sorted({record.settings.seed for cell in self.shown for record in cell.records})
         others = [c for c in view.changes if not c.startswith(("train.schedule=", "data.split="))]
         tuned = f"tuned on validation, at most {view.budget} trials a sampler"
-        protocol = f"{view.split} split", f"{view.schedule} schedule", *others
+        protocol = (
+            f"{view.split} split" + " (by user)" * (view.split == "paper"),
+            f"{view.schedule} schedule",
+            *others,
+        )
         means = f"Mean over seeds ({', '.join(map(str, seeds))}), ± their standard deviation."
         changes, rival = (
             "The gain is over the best of the paper's baselines shown.",
@@ -218,10 +234,13 @@ class Comparison:
         ]
         if any(cell.reached_cap for cell in self.shown):
             notes.append("† A run reached the cap on epochs.")
-        if any(not row["seeds"] for row in self.tidy):
+        if any(row[-1].text == MISSING for block in blocks for row in block.rows):
             notes.append("A dash is a missing run.")
-        if absent := [name for name in layout.published if name not in self.datasets]:
-            notes.append(f"Not run: {', '.join(paper.DATASET_TITLES[name] for name in absent)}.")
+        absent = [paper.DATASET_TITLES[n] for n in layout.published if n not in self.datasets]
+        if set(self.datasets).isdisjoint(paper.DATASETS):
+            absent = [paper.SAMPLER_TITLES[n] for n in layout.rows if n not in self.ever_run]
+        if absent:
+            notes.append(f"Not run: {', '.join(absent)}.")
         if note := stand_in_note(view, self.shown):
             notes.append(note)
         if "synthetic" in self.datasets:

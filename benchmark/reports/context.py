@@ -15,7 +15,8 @@ TARGETS = "train_targets", "valid_targets", "test_targets"
 
 def table2(view: View) -> Table:
     blocks, tidy = [], []
-    for name in dict.fromkeys([*paper.DATASETS, *view.datasets]):
+    own_study = set(view.datasets).isdisjoint(paper.DATASETS)
+    for name in dict.fromkeys([*(() if own_study else paper.DATASETS), *view.datasets]):
         cells = (c for p, found in view.panels.items() if p.dataset == name for c in found.values())
         sources: dict[str, dict[str, object] | None] = {"here": None}
         if cell := next(cells, None):
@@ -42,6 +43,7 @@ def table2(view: View) -> Table:
         "The paper's Health row has the counts of Amazon Home and Kitchen, while its logs and this "
         "benchmark use Health and Personal Care. The paper gives no recipe for KuaiRand."
     )
+    notes = "After filtering." if own_study else notes
     header = ["Data set", "Source", "Users", "Items", "Interactions", "Mean length", "Sparsity"]
     return Table("table2", "Data sets", notes, header, blocks, pd.DataFrame(tidy).convert_dtypes())
 

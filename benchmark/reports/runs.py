@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from ..records import METRICS, Record
-from .views import changes
 
 COLUMNS = (
     "dataset", "backbone", "loss", "sampler", "seed", "schedule", "split",
@@ -25,7 +24,7 @@ def runs_frame(records: Iterable[Record], stale: Collection[str] = ()) -> pd.Dat
             s.dataset, s.backbone.name, s.loss, s.sampler.name, s.seed,
             s.train["schedule"], s.data["split"], r.epochs, r.best_epoch, r.reached_cap,
             r.data.targets[0], r.epoch_seconds, float(np.median(r.curve("valid_seconds"))),
-            *r.metrics.values(), r.validation, " ".join([*changes(s), *options]),
+            *r.metrics.values(), r.validation, " ".join([*s.changes, *options]),
             r.environment.get("device"), r.environment.get("threads"), r.key in stale,
             s.fingerprint, r.key,
         ))  # fmt: skip

@@ -28,11 +28,11 @@ class Entry:
 class Block:
     title: str
     rows: list[list[Entry]]
-    footer: list[Entry] | None = None
+    footer: list[list[Entry]] = field(default_factory=list)
 
     @property
     def all_rows(self) -> list[list[Entry]]:
-        return [*self.rows, self.footer] if self.footer else self.rows
+        return [*self.rows, *self.footer]
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def _pages(blocks: list[Block]) -> Iterator[list[Block]]:
     for block in blocks:
         for first in range(0, len(block.rows), ROWS_A_PAGE):
             last = first + ROWS_A_PAGE
-            footer = block.footer if last >= len(block.rows) else None
+            footer = block.footer if last >= len(block.rows) else []
             part = Block(block.title, block.rows[first:last], footer)
             if page and sum(len(b.all_rows) + 1 for b in [*page, part]) > ROWS_A_PAGE:
                 yield page
@@ -143,7 +143,7 @@ def to_latex(table: Table) -> str:
         for block in page:
             lines.append(r"\midrule")
             for i, row in enumerate(block.all_rows):
-                if row is block.footer:
+                if i == len(block.rows):
                     lines.append(rf"\cmidrule(l){{2-{len(table.header)}}}")
                 cells = ["" if i else latex_text(block.title), *map(_latex_entry, row)]
                 lines.append(" & ".join(cells) + r" \\")

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...datasets.options import Preparation
 from .. import paper
-from ..records import OWN_LOSS, Record, Search, Settings, Training, digest, metric, slug
+from ..records import OWN_LOSS, Record, Search, Settings, digest, metric, slug
 from ..statistics import Estimate, Floats, mean_over_targets
 
 HEADLINE = "ndcg@10"
@@ -85,16 +84,6 @@ class Panel(NamedTuple):
 
 def in_order(names: Iterable[str], usual: Sequence[str]) -> list[str]:
     return sorted(set(names), key=lambda n: (usual.index(n) if n in usual else len(usual), n))
-
-
-def changes(settings: Settings) -> tuple[str, ...]:
-    """How a run's protocol differs from the default."""
-    return tuple(
-        f"{group}.{name}={value}"
-        for group, model in (("train", Training), ("data", Preparation))
-        for name, value in getattr(settings, group).items()
-        if name not in model.model_fields or value != model.model_fields[name].default
-    )
 
 
 @dataclass(frozen=True)
@@ -196,26 +185,6 @@ class View:
         return f"{slug(self.label)}-{digest(self.label)[:4]}"
 
 
-class Versions:
-    """Each method's current version: the one asked for, or else that of its newest run."""
-
-    def __init__(self, records: Iterable[Record], asked: Sequence[Settings]) -> None:
-        keys = {settings.key for settings in asked}
-        ordered = sorted(records, key=lambda r: (r.key in keys, r.finished, r.key), reverse=True)
-        self._current: dict[str, str] = {}
-        for settings in reversed([*asked, *(record.settings for record in ordered)]):
-            self._current |= self._of(settings)
-        self.records = [record for record in ordered if not self.stale(record.settings)]
-        """Those that are not stale: the runs asked for, then the newest."""
-
-    @staticmethod
-    def _of(s: Settings) -> dict[str, str]:
-        return {method.name: method.version for method in s.methods} | {"": str(s.engine)}
-
-    def stale(self, s: Settings) -> bool:
-        return any(self._current.get(name, own) != own for name, own in self._of(s).items())
-
-
 def _tunings(records: list[Record], searches: list[Search], asked: set[str]) -> list[Tuning]:
     """One for each setting and budget: the one that chose a run asked for, or else the newest."""
     by_key, found = {record.key: record for record in records}, []
@@ -231,22 +200,23 @@ def _tunings(records: list[Record], searches: list[Search], asked: set[str]) -> 
 def views(
     records: list[Record], searches: list[Search], asked: Sequence[Settings], budget: int | None
 ) -> list[View]:
-    """Of `Versions.records`. The command's own view comes first, or else the default protocol's."""
+    """The command's own view comes first, or else the default protocol's, or else the newest."""
     keys = {settings.key for settings in asked}
+    records = sorted(records, key=lambda r: (r.key in keys, r.finished, r.key), reverse=True)
     for_tuning = {(t.family, t.seed) for search in searches for t in search.trials[1:]}
     for_tuning |= {(s.trials[s.chosen].family, n) for s in searches if s.chosen for n in s.seeds}
     untuned, tuned = defaultdict(list), defaultdict(list)
     for record in records:
         s = record.settings
         if (s.family, s.seed) not in for_tuning or (s.key in keys and not budget):
-            untuned[changes(s)].append(record)
+            untuned[s.changes].append(record)
     for tuning in _tunings(records, searches, keys):
-        tuned[changes(tuning.chosen.settings), tuning.search.budget].append(tuning)
+        tuned[tuning.chosen.settings.changes, tuning.search.budget].append(tuning)
 
     made = [View(protocol, None, runs) for protocol, runs in untuned.items()]
     for group, tunings in tuned.items():
         chosen = {tuning.chosen.settings.family for tuning in tunings}
         made.append(View(*group, [r for r in records if r.settings.family in chosen], tunings))
-    wanted = (changes(asked[0]), budget) if asked else ((), None)
+    wanted = (asked[0].changes, budget) if asked else ((), None)
     age = {record.key: i for i, record in enumerate(records)}
     return sorted(made, key=lambda v: ((v.changes, v.budget) != wanted, age[v.records[0].key]))
