@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar, get_origin, get_type_hints
 
 from pydantic import BaseModel, PydanticSchemaGenerationError, TypeAdapter, create_model
 
+from ..datasets.errors import InputError
 from ..datasets.options import Options, checked
 
 
@@ -20,39 +21,45 @@ class Component:
     @classmethod
     def settle(cls, options: Mapping[str, Any]) -> BaseModel:
         """Every option's checked value: the one given, or else the class's."""
-        if "_option_types" not in vars(cls):
-            # Kept on the class, so that they reach workers that cannot import its module.
-            ours = [base for base in cls.__mro__ if issubclass(base, Component)]
-            names = {name for base in ours for name in getattr(base, "__annotations__", {})}
-            types = {
-                name: hint
-                for name, hint in get_type_hints(cls, include_extras=True).items()
-                if name in names and hasattr(cls, name)
-                if not name.startswith("_") and _can_be_set(hint)
-            }
-            setattr(cls, "_option_types", types)  # noqa: B010
+        defaults = {name: getattr(cls, name) for name in _option_types(cls)}
         model = _model(cls)  # type: ignore[arg-type]
-        defaults = {name: getattr(cls, name) for name in model.model_fields}
         return checked(model, getattr(cls, "name", cls.__name__), {**defaults, **options})
 
     def _take_options(self, given: Mapping[str, Any]) -> None:
         """Those that `construct` has set stay."""
-        earlier = {k: v for k, v in vars(self).items() if k in getattr(self, "_option_types", ())}
+        earlier = {k: v for k, v in vars(self).items() if k in _option_types(type(self))}
         vars(self).update(self.settle({**earlier, **given}))
 
 
 C = TypeVar("C", bound=Component)
 
 
-def construct(kind: type[C], options: Mapping[str, Any], *arguments: Any) -> C:
+def construct(kind: type[C], given: Mapping[str, Any], *arguments: Any) -> C:
     """An instance with these options, even if its own `__init__` drops or does not take them."""
-    made = kind.__new__(kind)
-    made._take_options(options)
+    made, options = kind.__new__(kind), given.keys() & _option_types(kind)
+    made._take_options({name: given[name] for name in options})
     taken = inspect.signature(kind.__init__).parameters
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
-        options = {name: value for name, value in options.items() if name in taken}
-    kind.__init__(made, *arguments, **options)
+    takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values())
+    withheld = {name: vars(made)[name] for name in options if not takes_all and name not in taken}
+    kind.__init__(made, *arguments, **{k: v for k, v in given.items() if k not in withheld})
+    for name, value in withheld.items():
+        if getattr(made, name) != value:
+            raise InputError(f"its __init__ overwrites the option {name}, which is {value!r}.")
     return made
+
+
+def _option_types(kind: Any) -> dict[str, Any]:
+    if "_option_types" not in vars(kind):
+        # Kept on the class, so that they reach workers that cannot import its module.
+        ours = [base for base in kind.__mro__ if issubclass(base, Component)]
+        names = {name for base in ours for name in getattr(base, "__annotations__", {})}
+        kind._option_types = {
+            name: hint
+            for name, hint in get_type_hints(kind, include_extras=True).items()
+            if name in names and hasattr(kind, name)
+            if not name.startswith("_") and _can_be_set(hint)
+        }
+    return kind._option_types
 
 
 def _can_be_set(hint: Any) -> bool:
@@ -68,5 +75,5 @@ def _can_be_set(hint: Any) -> bool:
 
 @cache
 def _model(kind: Any) -> type[BaseModel]:
-    fields: dict[str, Any] = {name: (hint, ...) for name, hint in kind._option_types.items()}
+    fields: dict[str, Any] = {name: (hint, ...) for name, hint in _option_types(kind).items()}
     return create_model(kind.__name__, __base__=Options, **fields)

@@ -41,6 +41,8 @@ class Session:
     resources: Resources
     results: Path
     console: Console
+    idle: list[str]
+    """A class of each plug-in that no run uses."""
 
     def dry_run(self) -> None:
         self.planner.offline, say = True, sayer(self.console)
@@ -77,10 +79,11 @@ class Session:
                 cells = tuning.tune(cells, self.tune, self.planner, runner)
             runner.train(jobs := self.planner.jobs(cells))
         asked = [job.settings for job in jobs]
-        store.note_use(asked)
+        records = [record for settings in asked if (record := store.get(settings))]
+        store.note_use(record.settings for record in records)
         if reports:
             write_reports(store, reports, self.console, asked, self.tune)
-        finished = runs_frame([record for settings in asked if (record := store.get(settings))])
+        finished = runs_frame(records)
         problems = [f"{failure.settings.label}: {failure.cause}" for failure in runner.failures]
         if problems := [*problems, *self.planner.unavailable.values()]:
             raise IncompleteError(problems, finished)
@@ -92,10 +95,9 @@ class Session:
         return tuning.expected_cells(self.cells, self.tune, self.planner, store)
 
     def _forecast(self, runner: Runner) -> Forecast:
-        registry, used = self.planner.registry, {m.name for c in self.cells for m in c.methods}
-        for names in filter(used.isdisjoint, registry.given):
-            flag = "samplers" if names[0] in registry.samplers else "backbones"
-            self.planner.say(f"No run here uses {', '.join(names)}: name it in --{flag}.")
+        for name in self.idle:
+            flag = "samplers" if name in self.planner.registry.samplers else "backbones"
+            self.planner.say(f"No run here uses {name}: name it in --{flag}.")
         return Forecast(self._expected(runner.store), self.planner, runner)
 
 
@@ -140,10 +142,12 @@ def session(
     planner = plan.Planner(registry, folder, offline, sayer(console), frames)
     capped = {} if epochs is None else {"train.epochs": epochs}
     cells = planner.cells(grid, axes, {**(options or {}), **capped})
+    used = {method.name for cell in cells for method in cell.methods}
+    idle = [names[0] for names in registry.given if used.isdisjoint(names)]
     if shard:
         cells = shards.share(cells, *shard, keep_seeds_together=bool(tune))
     resources = Resources(jobs, threads, _listed(device), cluster, checkpoint_seconds, keep_weights)
-    return Session(planner, cells, tune, resources, Path(results), console)
+    return Session(planner, cells, tune, resources, Path(results), console, idle)
 
 
 def _by_name(**given: Any) -> tuple[dict[str, list[Any]], list[type], dict[str, Origin]]:
@@ -173,7 +177,8 @@ def _by_name(**given: Any) -> tuple[dict[str, list[Any]], list[type], dict[str, 
 
 
 def _listed(values: Any) -> list[Any]:
-    return [values] if isinstance(values, str | int | Path | type | pd.DataFrame) else list(values)
+    single = isinstance(values, str | pd.DataFrame) or not isinstance(values, Iterable)
+    return [values] if single else list(values)
 
 
 def run(

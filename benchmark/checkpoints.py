@@ -21,8 +21,8 @@ class Checkpoint:
     def due(self) -> bool:
         return self.path is not None and time.monotonic() - self.saved_at >= self.interval
 
-    def save(self, state: dict[str, Any]) -> None:
-        if self.path:
+    def save(self, state: dict[str, Any] | None) -> None:
+        if self.path and state:
             with replacing(self.path) as file:
                 try:
                     torch.save({"environment": self.environment, "state": state}, file)

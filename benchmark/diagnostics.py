@@ -23,8 +23,8 @@ class Diagnostics:
         self.owners = np.repeat(np.arange(len(train)), train.lengths - 1)
         self.picked = torch.full((train.n_targets,), -1, device=device)
         self.hardness, self.probes = torch.zeros((), device=device), 0
-        self.forbidden = torch.zeros((), device=device)
-        """How many negatives of the run's first step were the target or its history."""
+        self.took_history = torch.tensor(False)
+        """In the run's first step."""
 
     @torch.no_grad()
     def watch(self, step: Step, number: int) -> None:
@@ -35,7 +35,7 @@ class Diagnostics:
             one = one.gather(1, step.ids[:, None] % one.shape[1])
         self.picked.index_copy_(0, step.ids, one[:, 0])
         if number == step.epoch == 0:
-            self.forbidden = step.seen(one).sum()
+            self.took_history = step.seen(one).any()
         if number % PROBE_EVERY == 0:
             stride = max(1, self.n_items // PROBE_ITEMS)
             others = step.table[(number + step.epoch) % stride :: stride]

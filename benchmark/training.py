@@ -6,6 +6,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -216,18 +217,18 @@ def train(
     """The run's record and its best weights."""
     trainer = Trainer(job, torch.device(device))
     checkpoint = Checkpoint(checkpoint_path, checkpoint_seconds, describe(trainer.device))
+    say = cache(say)  # once each
     if state := checkpoint.load(trainer.device):
         trainer.restore(state)
         say(f"going on from epoch {len(trainer.history)}")
     while not trainer.finished:
         trainer.run_epoch()
-        if len(trainer.history) == 1 and (count := int(trainer.diagnostics.forbidden)):
-            say(f"its first step takes the target or its history as a negative, {count} times")
+        if len(trainer.history) == 1 and trainer.diagnostics.took_history:
+            say("some negatives of its first step are the target or its history")
         if checkpoint.due:
             state = trainer.state()
             if why := why_not_saved(state["sampler"], trainer.optimiser.values):
                 say(why)
-                checkpoint.path = None
-            checkpoint.save(state)
+            checkpoint.save(None if why else state)
         on_epoch(len(trainer.history), trainer.best_epoch)
     return trainer.test(), trainer.best_weights

@@ -132,9 +132,15 @@ def test_options_reach_a_class_in_any_style(style):
     assert mine.curves["loss"] == dns.curves["loss"]
 
 
+def test_an_init_that_overwrites_an_option_is_refused():
+    source = "class Mine(DNS):\n name = 'mine'\n def __init__(self, k=9):\n  self.pool = k\n"
+    with pytest.raises(InputError, match="overwrites the option pool, which is 3"):
+        make_job("mine", plugins=[plugin(source)], options={"mine.pool": 3})
+
+
 def test_an_instance_is_refused():
     with pytest.raises(InputError, match="Give the class DNS, not an instance"):
-        run(samplers=[samplers.DNS(pool=5)])
+        run(samplers=samplers.DNS(pool=5))
 
 
 def test_a_run_says_what_its_author_should_know(capsys):
@@ -154,11 +160,7 @@ def test_a_run_says_what_its_author_should_know(capsys):
     ]
     assert main(["--plugin", *files, "--datasets", small_log("log.csv"), *request]) == 0
     shown = capsys.readouterr().out
-    targets = len(make_job(dataset="log.csv").split.train)
-    assert (
-        f"mine seed 0: its first step takes the target or its history as a negative, {targets} "
-        in shown
-    )
+    assert "mine seed 0: some negatives of its first step are the target" in shown
     assert "mine seed 0: a checkpoint cannot hold its seen (set)" in shown
     assert shown.count("rns seed 0:") == 1
     assert "No run here uses idle: name it in --samplers" in shown
@@ -170,6 +172,9 @@ def test_reports_rebuilt_alone_show_the_version_last_used_or_given(capsys, monke
     first, second = (sampler(f"return step.uniform({count})") for count in (1, 2))
     request = {"datasets": small_log("log.csv"), "samplers": "mine", "epochs": 1, "quiet": True}
     keys = [run(plugins=plugin(text), **request)["key"][0] for text in (first, second, first)]
+
+    with pytest.raises(IncompleteError):
+        run(plugins=plugin(sampler("1 / 0")), **request)
 
     def current(*flags):
         assert main(["--report-only", *flags]) == 0

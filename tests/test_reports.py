@@ -93,21 +93,23 @@ def test_unlike_runs_never_share_a_cell(report):
     assert not list(OUT.glob("other/*prefix*"))
 
 
-def test_other_settings_stand_beside_the_plainest_that_has_the_same_cell(report):
+def test_other_settings_stand_beside_the_nearest_that_has_the_same_cell(report):
     every, shuffled = {"targets": "all"}, {"targets": "all", "ties": "shuffle"}
     report([
         fake_record(hits(0.2)),
         fake_record(hits(0.25), schedule="prefix"),
         fake_record(hits(0.1), dataset="raw", data=shuffled, fingerprint="s", finished="2028"),
         fake_record(hits(0.4), dataset="raw", data=every),
+        fake_record(hits(0.8), dataset="raw", data={"core": 2}, fingerprint="c"),
     ])  # fmt: skip
     found = table("settings")
     assert found[["main", "other", "percent"]].values.tolist() == [
+        ["data.core=2", "data.targets=all", -50],
         ["default settings", "train.schedule=prefix", 25],
         ["data.targets=all", "data.ties=shuffle, data.targets=all", -75],
     ]
     expected = stats.ttest_rel(*(metric("ndcg@10", hits(share)) for share in (0.2, 0.25))).pvalue
-    assert found["p"].tolist() == pytest.approx([expected, np.nan], rel=1e-5, nan_ok=True)
+    assert found["p"].tolist() == pytest.approx([np.nan, expected, np.nan], rel=1e-5, nan_ok=True)
 
 
 def test_changed_options_are_named_wherever_they_show(report):
@@ -127,7 +129,9 @@ def test_a_study_on_ones_own_data_shows_its_own_holes_and_gains(report):
     ]  # fmt: skip
     assert "Not run: DNS, MixGCF," in caption
     assert table("table2")["dataset"].tolist() == ["a", "b"]
-    assert "table4" not in (OUT / "tables.tex").read_text()
+    assert (
+        "{table3}\\clearpage\n" + "\\stepcounter{table}\n" * 4 in (OUT / "tables.tex").read_text()
+    )
 
 
 def test_a_users_own_file_is_never_replaced(report):

@@ -88,7 +88,7 @@ def _report(
     tests = [c.tests for c in comparisons if len(c.tests)] or [comparisons[0].tests]
     files: Files = {
         "significance.csv": to_csv(pd.concat(tests)),
-        "tables.tex": latex_document([table for table in tables if table.blocks]),
+        "tables.tex": latex_document(tables),
     }
     for table in tables:
         files[f"{table.name}.csv"] = to_csv(table.tidy)

@@ -130,12 +130,9 @@ class Comparison:
                 rows[name] = entries(title + " †" * cell.reached_cap, len(cell.records))
             elif name in layout.rows:
                 rows[name] = entries(title, 0)
-        own = [
-            n for n, c in cells.items() if c.first.settings.sampler.name not in paper.SAMPLER_TITLES
-        ]
         gains = {
             name: entries(f"{self.view.title('sampler', name)} gain", "")
-            for name in (() if layout.ablation else ("mdcns", *own))
+            for name in self._challengers(panel, cells)
         }
         for metric in layout.metrics:
             baseline = best_baseline(cells, metric)
@@ -153,10 +150,17 @@ class Comparison:
         if len(layout.pairs) > 1:
             title += f", {self.view.title('backbone', panel.backbone)}"
         wanted = rows.keys() if panel.dataset in paper.DATASETS else self.ever_run
-        shown, footer = (
-            [row for name, row in part.items() if name in wanted] for part in (rows, gains)
-        )
-        return Block(title, shown, footer)
+        return Block(title, [rows[name] for name in rows if name in wanted], [*gains.values()])
+
+    def _challengers(self, panel: Panel, cells: dict[str, Cell]) -> list[str]:
+        """The rows whose gain is shown: MDCNS and plug-ins."""
+        if self.layout.ablation:
+            return []
+        names = ["mdcns"] if panel.dataset in paper.DATASETS else []
+        if not cells.keys().isdisjoint(paper.BASELINES):
+            others = paper.SAMPLER_TITLES.keys() - {"mdcns"}
+            names += [name for name, cell in cells.items() if cell.sampler not in others]
+        return list(dict.fromkeys(names))
 
     def _test(
         self, panel: Panel, metric: str, cells: dict[str, Cell], baseline: str | None
@@ -212,16 +216,10 @@ class Comparison:
         seeds = sorted({record.settings.seed for cell in self.shown for record in cell.records})
         others = [c for c in view.changes if not c.startswith(("train.schedule=", "data.split="))]
         tuned = f"tuned on validation, at most {view.budget} trials a sampler"
-        protocol = (
-            f"{view.split} split" + " (by user)" * (view.split == "paper"),
-            f"{view.schedule} schedule",
-            *others,
-        )
+        split = f"{view.split} split" + " (by user)" * (view.split == "paper")
+        protocol = split, f"{view.schedule} schedule", *others
         means = f"Mean over seeds ({', '.join(map(str, seeds))}), ± their standard deviation."
-        changes, rival = (
-            "The gain is over the best of the paper's baselines shown.",
-            "that baseline",
-        )
+        changes, rival = "A gain is over the best of the paper's baselines shown.", "that baseline"
         if layout.ablation:
             changes, rival = "In brackets, the change from MDCNS.", "DNS+, the last ablation,"
         notes = [
@@ -238,7 +236,8 @@ class Comparison:
             notes.append("A dash is a missing run.")
         absent = [paper.DATASET_TITLES[n] for n in layout.published if n not in self.datasets]
         if set(self.datasets).isdisjoint(paper.DATASETS):
-            absent = [paper.SAMPLER_TITLES[n] for n in layout.rows if n not in self.ever_run]
+            ran = {cell.sampler for cell in self.shown}
+            absent = [paper.SAMPLER_TITLES[name] for name in layout.rows if name not in ran]
         if absent:
             notes.append(f"Not run: {', '.join(absent)}.")
         if note := stand_in_note(view, self.shown):

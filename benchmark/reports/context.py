@@ -120,9 +120,10 @@ def across(main: View, others: list[View]) -> Table:
     plainest = sorted(others, key=lambda view: (len(view.changes), view.budget or 0, view.label))
     for number, view in enumerate(plainest):
         for panel, name in product(view.ordered, view.samplers):
-            having = (v for v in (main, *plainest[:number]) if name in v.cells(panel))
-            if name not in view.cells(panel) or not (base := next(having, None)):
+            having = [v for v in (main, *plainest[:number]) if name in v.cells(panel)]
+            if name not in view.cells(panel) or not having:
                 continue
+            base = min(having, key=lambda v: (v is not main, _distance(v, view)))
             ours, theirs = base.cells(panel)[name], view.cells(panel)[name]
             a, b = ours.mean(HEADLINE), theirs.mean(HEADLINE)
             paired = ours.first.settings.fingerprint == theirs.first.settings.fingerprint
@@ -140,10 +141,16 @@ def across(main: View, others: list[View]) -> Table:
                 **panel._asdict(), "sampler": name, "main": base.label, "other": view.label,
                 "main_ndcg@10": a, "other_ndcg@10": b, "percent": change, "p": p,
             })  # fmt: skip
-    header = ["Other settings", "Setting", "Sampler", "Seeds", "Main", "Other", "Change", "p"]
+    header = ["Other settings", "Setting", "Sampler", "Seeds", "Base", "Other", "Change", "p"]
     notes = (
-        f"Test NDCG@10. Main is {main.label}, unless others are named. The p is the paired "
+        f"Test NDCG@10. The base is {main.label}, unless another is named. The p is the paired "
         "test's, where both have the same data and targets; it ignores the noise of training."
     )
     title, frame = "The effect of other settings", pd.DataFrame(tidy)
     return Table("settings", title, notes, header, list(blocks.values()), frame, 3)
+
+
+def _distance(one: View, other: View) -> int:
+    """How many options differ, the tuning budget among them."""
+    options = {change.partition("=")[0] for change in set(one.changes) ^ set(other.changes)}
+    return len(options) + (one.budget != other.budget)

@@ -152,14 +152,14 @@ def to_latex(table: Table) -> str:
 
 
 def latex_document(tables: list[Table]) -> str:
-    """All the tables in a two-column paper's layout, ready for pdflatex."""
+    """The tables that have runs, under the paper's numbers, in a two-column layout for pdflatex."""
     lines = [
         r"\documentclass[twocolumn]{article}",
         r"\usepackage[textwidth=7in,textheight=9.25in]{geometry}",
         r"\usepackage{booktabs,graphicx}",
         r"\begin{document}",
         r"\setcounter{table}{1}",
-        *(rf"\input{{{table.name}}}\clearpage" for table in tables),
+        *(rf"\input{{{t.name}}}\clearpage" if t.blocks else r"\stepcounter{table}" for t in tables),
         r"\end{document}",
     ]
     return "\n".join(lines) + "\n"

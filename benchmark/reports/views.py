@@ -33,6 +33,11 @@ class Cell:
         return self.records[0]
 
     @property
+    def sampler(self) -> str:
+        """Its name without options."""
+        return self.first.settings.sampler.name
+
+    @property
     def reached_cap(self) -> bool:
         return any(record.reached_cap for record in self.records)
 
