@@ -1,4 +1,4 @@
-"""DNS and MixGCF after 30 epochs of uniform negatives, the default of the release's scripts."""
+"""DNS and MixGCF after 30 epochs of uniform negatives, which keeps them from collapsing."""
 
 from torch import Tensor
 
