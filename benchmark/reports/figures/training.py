@@ -87,7 +87,9 @@ def diagnostics(canvas: Canvas) -> Picture | None:
         for ax, (curve, title) in zip(axes, DIAGNOSTICS.items(), strict=True):
             _curves(canvas, ax, cells, curve)
             ax.yaxis.set_major_formatter(PercentFormatter(1))
-            ax.set(title=title, xlabel="Epoch", ylim=(0, 1.02) if curve == "coverage" else None)
+            ax.set(title=title, xlabel="Epoch")
+            if curve == "coverage":  # A difference of a few items must not fill the panel.
+                ax.set_ylim(min(ax.get_ylim()[0], 0.9), 1.005)
     canvas.legend(figure, having="hardness")
     caption = (
         "Measured on one negative a target: the share of the catalogue that it outscores, "
