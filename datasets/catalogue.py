@@ -1,7 +1,6 @@
 """The built-in data sets: where each comes from, and how the paper splits it."""
 
 import json
-import os
 import sys
 import tarfile
 from collections.abc import Callable
@@ -12,6 +11,7 @@ import pandas as pd
 import pooch
 from filelock import FileLock
 
+from .cache import cache_folder
 from .errors import InputError, UnavailableError
 from .events import Events
 from .logs import read_frame
@@ -72,7 +72,7 @@ class Source:
                     f"({self.checksum}). Replace it, or give its path to use it as your own data."
                 )
             return given
-        cache = Path(os.environ.get("NSBENCH_CACHE") or pooch.os_cache("nsbench"))
+        cache = cache_folder()
         if (cache / self.file).is_file() and self._matches(cache / self.file):
             return cache / self.file
         cause = "downloads are off"

@@ -7,6 +7,9 @@ import torch
 from hypothesis import settings
 
 from nsbench.backbones.kernels import plain_torch
+from nsbench.datasets.cache import cache_folder
+
+KERNELS = os.environ.get("NUMBA_CACHE_DIR") or str(cache_folder().absolute())
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -14,10 +17,11 @@ settings.load_profile("quick")
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
-    """One thread, a fixed seed, an empty cache, no network, and a scratch working folder."""
+    """One thread, a fixed seed, no cached data, no network, and a scratch working folder."""
     torch.set_num_threads(1)
     torch.manual_seed(0)
     monkeypatch.setenv("NSBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("NUMBA_CACHE_DIR", KERNELS)
     monkeypatch.setenv("NSBENCH_OFFLINE", "1")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.chdir(tmp_path)

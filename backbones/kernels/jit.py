@@ -1,15 +1,13 @@
-"""How kernels are compiled and called, and the arithmetic that they share.
+"""How kernels are compiled and called, and the arithmetic that they share."""
 
-Numba's disk cache notices a change to a kernel's own file only: after editing this one or
-`vectors.py`, delete the `__pycache__` folders.
-"""
-
+import hashlib
 import inspect
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path
 from types import FunctionType
 from typing import Any
 
@@ -19,6 +17,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ...datasets.cache import cache_folder
 from .vectors import Rows, as_rows, exp2, larger
 
 Array = NDArray[Any]
@@ -34,6 +33,11 @@ _OPTIONS: dict[str, Any] = {
 }
 _ONLY_PRANGE = ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "fusion")
 _enabled = ContextVar("kernels", default=os.environ.get("NSBENCH_KERNELS") != "off")
+
+# Numba notices a change to a kernel's own file only, not to the helpers that it takes from others.
+_SOURCES = b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[2].glob("*/kernels/*.py"))))
+_BUILDS = Path(numba.config.CACHE_DIR or cache_folder()).absolute()
+_BUILDS /= f"kernels-{hashlib.sha256(_SOURCES).hexdigest()[:12]}"
 
 
 def fused(x: Tensor) -> bool:
@@ -71,7 +75,11 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
         twin = FunctionType(function.__code__, function.__globals__)
         twin.__qualname__ += "".join(f"_{int(n)}" for n in (threaded, *dict.fromkeys(widths)))
         parallel = dict.fromkeys(_ONLY_PRANGE, False) if threaded else False
-        return numba.njit(cache=True, nogil=True, parallel=parallel, **_OPTIONS)(twin)
+        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_BUILDS)
+        try:  # Numba's usual place is inside the package, where it would outlive an uninstall.
+            return numba.njit(cache=True, nogil=True, parallel=parallel, **_OPTIONS)(twin)
+        finally:
+            numba.config.CACHE_DIR = usual
 
     def call(*arguments: Any) -> None:
         parts = torch.get_num_threads()
