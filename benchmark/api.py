@@ -85,6 +85,8 @@ class Session:
             write_reports(store, reports, self.console, asked, self.tune)
         finished = runs_frame(records)
         problems = [f"{failure.settings.label}: {failure.cause}" for failure in runner.failures]
+        if runner.failures:
+            problems.append(f"Tracebacks are in {self.results / 'failures'}.")
         if problems := [*problems, *self.planner.unavailable.values()]:
             raise IncompleteError(problems, finished)
         return finished

@@ -129,8 +129,6 @@ def _main(arguments: argparse.Namespace) -> int:
             asked.run(reports)
         except IncompleteError as error:
             print(f"Not everything ran; the same command tries again.\n{error}", file=sys.stderr)
-            if (failures := asked.results / "failures").is_dir():
-                print(f"Tracebacks are in {failures}.", file=sys.stderr)
             return 1
     return 0
 

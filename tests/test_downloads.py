@@ -88,9 +88,12 @@ def test_the_data_folder_comes_first_and_is_only_read(serve):
 
 def test_a_missing_data_set_is_named_and_the_others_run(capsys):
     Path("data").mkdir()
+    Path("results/local/failures").mkdir(parents=True)
     arguments = "--offline --data-dir data --datasets toys synthetic --samplers rns --epochs 1"
     assert main(arguments.split()) == 1
-    assert "Toys_and_Games.txt and put it in data" in capsys.readouterr().err
+    message = capsys.readouterr().err
+    assert "Toys_and_Games.txt and put it in data" in message
+    assert "Tracebacks" not in message
     assert pd.read_csv("reports/local/runs.csv")["dataset"].tolist() == ["synthetic"]
 
 

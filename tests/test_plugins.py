@@ -268,6 +268,7 @@ def test_failed_runs_are_recorded_and_retried_while_the_others_go_on(tmp_path):
     assert caught.value.finished["sampler"].tolist() == ["rns"]
     stored = " ".join(path.read_text() for path in Path("results/local/failures").iterdir())
     assert "[my.py, line 10, in select]" in str(caught.value)
+    assert f"Tracebacks are in {Path('results/local/failures')}." in str(caught.value)
     for cause in "Raises: ZeroDivisionError", "worker died (exit status SIGKILL", "diverged":
         assert cause in stored
         assert cause in str(caught.value)
