@@ -29,5 +29,13 @@ def test_the_published_tables_follow_from_the_published_records(monkeypatch):
 def test_the_published_records_are_not_stale(real_data):
     records = Store(RESULTS, read_only=True).records()
     planner = session(data_dir=real_data, quiet=True).planner
-    jobs = planner.jobs(stored_cells(records, planner))
+    cells = stored_cells(records, planner)
+    raw = {
+        "datasets": [str(real_data / "raw/user_taggedartists.dat.gz")],
+        "samplers": ["rns", "dns+", "mdcns"],
+    }
+    for ties in "keep", "shuffle":
+        data = {"targets": "all", "valid_share": 0.1, "ties": ties}
+        cells += planner.cells(None, raw, {"data": data})
+    jobs = planner.jobs(cells)
     assert {job.settings.key for job in jobs} == {record.key for record in records}
