@@ -49,7 +49,12 @@ def flags(request):
 def start(request, *more):
     environment = os.environ | {"PYTHONHASHSEED": "random"}
     command = [*COMMAND, *flags(request), *more]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def until(condition):
