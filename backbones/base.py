@@ -6,10 +6,10 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
+from ..core.component import Component
+from ..core.errors import InputError
 from ..datasets.batches import Batch
-from ..datasets.errors import InputError
-from .component import Component
-from .kernels import look_up
+from ..kernels import look_up
 
 INIT_STD = 0.02
 

@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
+from ..core.component import construct
 from ..datasets.batches import Batch, Schedule
 from ..datasets.sequences import Sequences, Targets
 from .base import Backbone
 from .checks import leaks
-from .component import construct
 
 N_ITEMS, WINDOW = 40, 10
 

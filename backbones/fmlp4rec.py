@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from ..datasets.batches import Batch
+from ..kernels import causal_convolution
 from .base import INIT_STD
-from .kernels import causal_convolution
 from .layers import PositionalBackbone
 
 

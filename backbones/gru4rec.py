@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from ..datasets.batches import Batch
+from ..kernels import dropout, gru
 from .base import Backbone
-from .kernels import dropout, gru
 
 
 class GRU4Rec(Backbone):

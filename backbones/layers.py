@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from ..datasets.batches import Batch
+from ..kernels import add_norm, dropout, dropout_noise, feed_forward, look_up
 from .base import INIT_STD, Backbone
-from .kernels import add_norm, dropout, dropout_noise, feed_forward, look_up
 
 
 def linear(inputs: int, outputs: int, bias: bool = True) -> nn.Linear:

@@ -6,7 +6,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from ..datasets.batches import Batch
-from .kernels import attention
+from ..kernels import attention
 from .layers import Heads, PositionalBackbone
 
 

@@ -8,8 +8,8 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from ..datasets.batches import Batch
+from ..kernels import causal_convolution, selective_scan
 from .base import Backbone
-from .kernels import causal_convolution, selective_scan
 from .layers import AddNorm, Blocks, linear
 
 

@@ -4,7 +4,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from ..datasets.batches import Batch
-from .kernels import attention, dropout_noise
+from ..kernels import attention, dropout_noise
 from .layers import Heads, PositionalBackbone
 
 

@@ -10,15 +10,17 @@ import pandas as pd
 from rich.console import Console
 
 from ..backbones import Backbone
-from ..datasets.errors import InputError
+from ..core.errors import InputError
+from ..core.terminal import new_console, sayer
 from ..datasets.loading import BUILT_IN, Origin
 from ..samplers import Sampler
-from . import plan, shards, tuning, verification
-from .forecast import Forecast
-from .registry import Plugin, Registry
-from .runner import Resources, Runner
-from .store import Store
-from .terminal import new_console, sayer
+from .planning import shards, tuning
+from .planning.forecast import Forecast
+from .planning.planner import Cell, Planner
+from .plugins.registry import Plugin, Registry
+from .running import verification
+from .running.runner import Resources, Runner
+from .storage.store import Store
 
 OFF = ("", "0", "false", "no")
 
@@ -35,8 +37,8 @@ class IncompleteError(RuntimeError):
 class Session:
     """A checked request, and what can be done with it."""
 
-    planner: plan.Planner
-    cells: list[plan.Cell]
+    planner: Planner
+    cells: list[Cell]
     tune: int | None
     resources: Resources
     results: Path
@@ -63,8 +65,8 @@ class Session:
             return verification.verify(self.planner.jobs(cells), runner)
 
     def run(self, reports: Path | None) -> pd.DataFrame:
-        from .reports import write_reports  # A dry run does without their libraries.
         from .reports.runs import runs_frame
+        from .reports.writing import write_reports  # A dry run does without their libraries.
 
         store, cells = Store(self.results, sayer(self.console)), self.cells
         self.planner.jobs(cells)  # Bad data is refused before anything is written.
@@ -91,7 +93,7 @@ class Session:
             raise IncompleteError(problems, finished)
         return finished
 
-    def _expected(self, store: Store) -> list[plan.Cell]:
+    def _expected(self, store: Store) -> list[Cell]:
         if not self.tune:
             return self.cells
         return tuning.expected_cells(self.cells, self.tune, self.planner, store)
@@ -141,7 +143,7 @@ def session(
     registry = Registry([*_listed(plugins), *classes])
     console = new_console(quiet)
     folder = Path(data_dir) if data_dir else None
-    planner = plan.Planner(registry, folder, offline, sayer(console), frames)
+    planner = Planner(registry, folder, offline, sayer(console), frames)
     capped = {} if epochs is None else {"train.epochs": epochs}
     cells = planner.cells(grid, axes, {**(options or {}), **capped})
     used = {method.name for cell in cells for method in cell.methods}

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..datasets.errors import InputError
+from ..core.errors import InputError
 
 AXIS_HELP = {
     "datasets": "names or paths",
@@ -88,14 +88,14 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _main(arguments: argparse.Namespace) -> int:
-    from .terminal import new_console, sayer
+    from ..core.terminal import new_console, sayer
 
     request = vars(arguments)
     mode, reports, console = request.pop("mode", None), request.pop("reports"), new_console()
     named = request.keys() & {"grid", "options", "epochs", "tune", "shard", *AXIS_HELP}
     if mode == "report-only":
-        from .reports import write_reports
-        from .store import Store
+        from .reports.writing import write_reports
+        from .storage.store import Store
 
         store, versions = Store(request["results"], sayer(console), read_only=True), {}
         if not store.records():
@@ -103,15 +103,15 @@ def _main(arguments: argparse.Namespace) -> int:
         if named:
             console.print("--report-only covers every stored run, whichever runs the flags name.")
         if "plugins" in request:
-            from .registry import Registry
+            from .plugins.registry import Registry
 
             registry = Registry(request["plugins"])
             versions = {name: registry.versions[name] for own in registry.given for name in own}
         write_reports(store, reports, console, versions=versions)
         return 0
     if mode == "list":
-        from .listing import show
-        from .registry import Registry
+        from .planning.listing import show
+        from .plugins.registry import Registry
 
         show(Registry(request.get("plugins", ())), console)
         return 0

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from .errors import InputError
+from ..core.errors import InputError
 from .sequences import Sequences, Split
 
 if TYPE_CHECKING:

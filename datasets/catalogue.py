@@ -11,12 +11,12 @@ import pandas as pd
 import pooch
 from filelock import FileLock
 
-from .cache import cache_folder
-from .errors import InputError, UnavailableError
+from ..core.cache import cache_folder
+from ..core.errors import InputError, UnavailableError
 from .events import Events
-from .logs import read_frame
 from .options import DataOptions
-from .sequence_files import read_sequences
+from .readers.logs import read_frame
+from .readers.sequence_files import read_sequences
 from .splits import UserSplit
 
 GITHUB = "https://raw.githubusercontent.com"

@@ -8,7 +8,7 @@ from typing import TextIO
 import numpy as np
 import pyarrow as pa
 
-from .errors import InputError
+from ..core.errors import InputError
 from .sequences import Ints
 
 MAX_FILE_BYTES = 8 * 2**30

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .errors import InputError
+from ..core.errors import InputError
 from .events import Events
 from .options import Preparation
 from .sequences import Ints, Sequences, offsets_of

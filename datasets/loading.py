@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from . import logs, sequence_files
+from ..core.errors import InputError, unknown
+from ..core.options import checked
 from .catalogue import SOURCES, SYNTHETIC
-from .errors import InputError, unknown
 from .events import MAX_FILE_BYTES, MAX_ITEMS, Events, open_text, plain_name
 from .filters import to_sequences
-from .options import DataOptions, Preparation, checked
+from .options import DataOptions, Preparation
+from .readers import logs, sequence_files
 from .sequences import Split
 from .splits import UserSplit, split
 from .summary import Counts, Summary

@@ -1,42 +1,10 @@
-"""Checked options: the means to declare them, and those of reading and splitting data."""
+"""The options of reading, filtering and splitting data."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, field_validator
+from pydantic import Field, PositiveInt, field_validator
 
-from .errors import InputError, unknown
-
-
-class Options(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
-    )
-
-
-M = TypeVar("M", bound=BaseModel)
-
-
-def checked(model: type[M], section: str, values: Mapping[str, object]) -> M:
-    """`values` as a `model`, or an error that names the option as `section.name`."""
-    for name in values:
-        if name not in model.model_fields:
-            raise unknown(
-                "option",
-                f"{section}.{name}",
-                (f"{section}.{known}" for known in model.model_fields),
-            )
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = ".".join([section, *map(str, first["loc"][:1])])
-        raise InputError(f"{name} cannot be {first['input']!r}: {first['msg']}.") from None
-
-
-def option(default: object, description: str) -> Any:
-    return Field(default, description=description)
-
+from ..core.options import Options, option
 
 Share = Annotated[float, Field(gt=0, lt=0.5)]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .errors import InputError
+from ..core.errors import InputError
 from .filters import Filtered
 from .options import Preparation
 from .sequences import Ints, Split, Targets

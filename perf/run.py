@@ -21,12 +21,12 @@ import numpy as np
 import pandas as pd
 
 from nsbench import samplers
-from nsbench.benchmark import paper
 from nsbench.benchmark.api import session
-from nsbench.benchmark.records import Record
-from nsbench.benchmark.store import Store
-from nsbench.benchmark.training import Job
-from nsbench.benchmark.workers import LocalWorker, Task
+from nsbench.benchmark.reports.paper import facts
+from nsbench.benchmark.running.workers import LocalWorker, Task
+from nsbench.benchmark.storage.records import Record
+from nsbench.benchmark.storage.store import Store
+from nsbench.benchmark.training.trainer import Job
 from nsbench.datasets.synthetic import generate
 
 REAL = ("beauty", "lastfm")
@@ -103,12 +103,12 @@ class Timer:
             yield row
 
     def packed(self) -> Rows:
-        pairs = [("sasrec", name) for name in paper.NINE]
-        return self._epochs(pairs + [(name, "rns") for name in paper.BACKBONES[1:]], "rectools")
+        pairs = [("sasrec", name) for name in facts.NINE]
+        return self._epochs(pairs + [(name, "rns") for name in facts.BACKBONES[1:]], "rectools")
 
     def extras(self) -> Rows:
         yield ["Sampler", *(f"{dataset}: s an epoch" for dataset in REAL)]
-        for kind in samplers.BUILT_IN[len(paper.NINE) :]:
+        for kind in samplers.BUILT_IN[len(facts.NINE) :]:
             yield [kind.name, *(self.seconds(job(dataset, kind.name, 2))[0] for dataset in REAL)]
 
     def prefix(self) -> Rows:

@@ -5,8 +5,8 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from ..datasets.sequences import Sequences
+from ..kernels.draws import columns
 from .base import Sampler
-from .kernels.draws import columns
 from .step import Step
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from ..backbones.component import Component
+from ..core.component import Component
 from ..datasets.sequences import Sequences
 from .step import Step
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from ..backbones.component import construct
+from ..core.component import construct
 from ..datasets.batches import Schedule
 from ..datasets.sequences import Sequences, Targets
 from .base import Sampler, why_not_saved

@@ -7,9 +7,9 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from ..datasets.sequences import Sequences
+from ..kernels.graph import Graph
 from .base import Sampler
 from .dns import TOP_M
-from .kernels.graph import Graph
 from .step import Step
 
 

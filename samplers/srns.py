@@ -5,8 +5,8 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from ..datasets.sequences import Sequences
+from ..kernels.scores import highest, score
 from .base import Sampler
-from .kernels.scores import highest, score
 from .step import Step
 
 

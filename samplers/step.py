@@ -7,10 +7,10 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ..backbones.kernels.jit import fused
+from ..core.errors import InputError, unknown
 from ..datasets.batches import History
-from ..datasets.errors import InputError, unknown
-from .kernels import draws, scores
+from ..kernels import draws, scores
+from ..kernels.jit import fused
 from .losses import LOSSES
 
 

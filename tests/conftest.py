@@ -6,8 +6,8 @@ import pytest
 import torch
 from hypothesis import settings
 
-from nsbench.backbones.kernels import plain_torch
-from nsbench.datasets.cache import cache_folder
+from nsbench.core.cache import cache_folder
+from nsbench.kernels import plain_torch
 
 KERNELS = os.environ.get("NUMBA_CACHE_DIR") or str(cache_folder().absolute())
 

@@ -7,8 +7,8 @@ import torch
 from scipy import stats
 
 from nsbench.benchmark.api import session
-from nsbench.benchmark.records import Method, Record, Settings, Training
-from nsbench.benchmark.store import Store
+from nsbench.benchmark.storage.records import Method, Record, Settings, Training
+from nsbench.benchmark.storage.store import Store
 from nsbench.datasets.batches import Schedule
 from nsbench.datasets.options import Preparation
 from nsbench.datasets.sequences import Sequences, Targets

@@ -6,7 +6,7 @@ from helpers import ROOT
 
 from nsbench import backbones, samplers
 from nsbench.backbones.contract import BackboneContract
-from nsbench.benchmark.registry import Registry
+from nsbench.benchmark.plugins.registry import Registry
 from nsbench.samplers.contract import SamplerContract
 
 

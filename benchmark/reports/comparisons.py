@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import paper
-from ..records import METRICS, digest, slug
-from ..statistics import LEVEL, holm, percent_change
+from ..storage.records import METRICS, digest, slug
+from .paper import facts
+from .statistics import LEVEL, holm, percent_change
 from .table import MISSING, Block, Entry, Table, entries, signed
 from .views import Cell, Panel, View
 
@@ -33,7 +33,7 @@ class Layout:
     rows: tuple[str, ...]
     """Shown even when missing."""
     metrics: tuple[str, ...] = METRICS
-    optional: tuple[str, ...] = paper.REFERENCES
+    optional: tuple[str, ...] = facts.REFERENCES
     """Shown where they were run, as are a user's samplers."""
     ablation: bool = False
 
@@ -41,13 +41,13 @@ class Layout:
     def published(self) -> list[str]:
         """The data sets of the paper's table."""
         return list(
-            dict.fromkeys(r.dataset for r in paper.rows() if f"table{r.table}" == self.name)
+            dict.fromkeys(r.dataset for r in facts.rows() if f"table{r.table}" == self.name)
         )
 
 
 def layouts(view: View) -> Iterator[Layout]:
     main = (("sasrec", "bce"),)
-    yield Layout("table3", "Negative samplers with SASRec and the BCE loss", main, paper.NINE)
+    yield Layout("table3", "Negative samplers with SASRec and the BCE loss", main, facts.NINE)
     for name, loss, backbones in (
         ("table4", "bce", ("sasrec", "linrec", "fmlp4rec")),
         ("table5", "bpr", ("sasrec", "gru4rec", "mamba4rec")),
@@ -71,8 +71,8 @@ def layouts(view: View) -> Iterator[Layout]:
             name = f"matrix-{safe}{'' if safe == backbone else '-' + digest(backbone)[:4]}-{loss}"
             model = view.title("backbone", backbone)
             title = f"Negative samplers with {model} and the {loss.upper()} loss"
-            optional = (*paper.VARIANTS, *paper.REFERENCES)
-            yield Layout(name, title, ((backbone, loss),), paper.NINE, METRICS, optional)
+            optional = (*facts.VARIANTS, *facts.REFERENCES)
+            yield Layout(name, title, ((backbone, loss),), facts.NINE, METRICS, optional)
 
 
 def metric_title(name: str) -> str:
@@ -80,7 +80,7 @@ def metric_title(name: str) -> str:
 
 
 def best_baseline(cells: Mapping[str, Cell], metric: str) -> str | None:
-    present = [name for name in paper.BASELINES if name in cells]
+    present = [name for name in facts.BASELINES if name in cells]
     return max(present, key=lambda name: cells[name].mean(metric), default=None)
 
 
@@ -92,7 +92,7 @@ class Comparison:
         self.shown: list[Cell] = []
         self.tidy: list[dict[str, Any]] = []
         self.tested: list[dict[str, Any]] = []
-        own = [name for name in view.samplers if name not in paper.SAMPLER_TITLES]
+        own = [name for name in view.samplers if name not in facts.SAMPLER_TITLES]
         self.samplers = [*layout.rows, *layout.optional, *own]
         self.datasets = [dataset for dataset in view.datasets if self._belongs(dataset)]
         panels = [Panel(dataset, *pair) for dataset in self.datasets for pair in layout.pairs]
@@ -115,7 +115,7 @@ class Comparison:
         ]
         if self.layout.name == "table3" or dataset in self.layout.published:
             return bool(found)
-        return any(pair != ("sasrec", "bce") or name in paper.VARIANTS for pair, name in found)
+        return any(pair != ("sasrec", "bce") or name in facts.VARIANTS for pair, name in found)
 
     def _block(self, panel: Panel) -> Block:
         layout, everything = self.layout, self.view.cells(panel)
@@ -125,7 +125,7 @@ class Comparison:
         for name in self.samplers:
             title = self.view.title("sampler", name)
             if layout.ablation and name == "dns+":
-                title = paper.LAST_ABLATION
+                title = facts.LAST_ABLATION
             if cell := cells.get(name):
                 rows[name] = entries(title + " †" * cell.reached_cap, len(cell.records))
             elif name in layout.rows:
@@ -149,16 +149,16 @@ class Comparison:
         title = self.view.title("dataset", panel.dataset)
         if len(layout.pairs) > 1:
             title += f", {self.view.title('backbone', panel.backbone)}"
-        wanted = rows.keys() if panel.dataset in paper.DATASETS else self.ever_run
+        wanted = rows.keys() if panel.dataset in facts.DATASETS else self.ever_run
         return Block(title, [rows[name] for name in rows if name in wanted], [*gains.values()])
 
     def _challengers(self, panel: Panel, cells: dict[str, Cell]) -> list[str]:
         """The rows whose gain is shown: MDCNS and plug-ins."""
         if self.layout.ablation:
             return []
-        names = ["mdcns"] if panel.dataset in paper.DATASETS else []
-        if not cells.keys().isdisjoint(paper.BASELINES):
-            others = paper.SAMPLER_TITLES.keys() - {"mdcns"}
+        names = ["mdcns"] if panel.dataset in facts.DATASETS else []
+        if not cells.keys().isdisjoint(facts.BASELINES):
+            others = facts.SAMPLER_TITLES.keys() - {"mdcns"}
             names += [name for name, cell in cells.items() if cell.sampler not in others]
         return list(dict.fromkeys(names))
 
@@ -168,7 +168,7 @@ class Comparison:
         """Test each row that is not a baseline; return those that beat the best baseline."""
         stars = set()
         for name, cell in cells.items():
-            for versus in () if name in paper.BASELINES else (baseline, "mdcns"):
+            for versus in () if name in facts.BASELINES else (baseline, "mdcns"):
                 if versus and versus != name and (other := cells.get(versus)):
                     lead = cell.estimate(metric, less=other)
                     if versus == baseline and lead.p < LEVEL and lead.mean > 0:
@@ -234,10 +234,10 @@ class Comparison:
             notes.append("† A run reached the cap on epochs.")
         if any(row[-1].text == MISSING for block in blocks for row in block.rows):
             notes.append("A dash is a missing run.")
-        absent = [paper.DATASET_TITLES[n] for n in layout.published if n not in self.datasets]
-        if set(self.datasets).isdisjoint(paper.DATASETS):
+        absent = [facts.DATASET_TITLES[n] for n in layout.published if n not in self.datasets]
+        if set(self.datasets).isdisjoint(facts.DATASETS):
             ran = {cell.sampler for cell in self.shown}
-            absent = [paper.SAMPLER_TITLES[name] for name in layout.rows if name not in ran]
+            absent = [facts.SAMPLER_TITLES[name] for name in layout.rows if name not in ran]
         if absent:
             notes.append(f"Not run: {', '.join(absent)}.")
         if note := stand_in_note(view, self.shown):
@@ -249,7 +249,7 @@ class Comparison:
 
 def stand_in_note(view: View, cells: list[Cell]) -> str:
     used = {cell.first.settings.backbone.name for cell in cells}
-    names = [paper.BACKBONE_TITLES[name] for name in paper.STAND_INS if name in used]
+    names = [facts.BACKBONE_TITLES[name] for name in facts.STAND_INS if name in used]
     if not names or view.schedule != "packed":
         return ""
     return (

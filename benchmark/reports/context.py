@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from .. import paper
-from ..statistics import percent_change
+from .paper import facts
+from .statistics import percent_change
 from .table import MISSING, Block, Table, entries, p_value, signed
 from .views import HEADLINE, View
 
@@ -15,8 +15,8 @@ TARGETS = "train_targets", "valid_targets", "test_targets"
 
 def table2(view: View) -> Table:
     blocks, tidy = [], []
-    own_study = set(view.datasets).isdisjoint(paper.DATASETS)
-    for name in dict.fromkeys([*(() if own_study else paper.DATASETS), *view.datasets]):
+    own_study = set(view.datasets).isdisjoint(facts.DATASETS)
+    for name in dict.fromkeys([*(() if own_study else facts.DATASETS), *view.datasets]):
         cells = (c for p, found in view.panels.items() if p.dataset == name for c in found.values())
         sources: dict[str, dict[str, object] | None] = {"here": None}
         if cell := next(cells, None):
@@ -29,8 +29,8 @@ def table2(view: View) -> Table:
                 "tied_share": data.tied_share,
                 **dict(zip(TARGETS, data.targets, strict=True)),
             }
-        if name in paper.TABLE2:
-            sources["paper"] = _sizes(*paper.TABLE2[name])
+        if name in facts.TABLE2:
+            sources["paper"] = _sizes(*facts.TABLE2[name])
         shown = "{users:,} {items:,} {interactions:,} {mean_length:.1f} {sparsity:.2%}"
         rows = [
             entries(source, *(shown.format(**values).split() if values else [MISSING] * 5))

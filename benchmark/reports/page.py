@@ -6,8 +6,8 @@ from typing import Any
 
 import jinja2
 
-from .. import paper
-from ..statistics import LEVEL
+from .paper import facts
+from .statistics import LEVEL
 from .style import Look
 from .views import HEADLINE, Panel, View
 
@@ -46,7 +46,7 @@ def page(view: View, looks: dict[str, Look], **parts: Any) -> str:
     return templates.get_template("page.html.jinja").render(
         view=view,
         headlines=headlines(view),
-        colours=colours | {paper.LAST_ABLATION: looks["dns+"].colour},
+        colours=colours | {facts.LAST_ABLATION: looks["dns+"].colour},
         base64=lambda data: b64encode(data).decode(),
         **parts,
     )

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 import numpy as np
 import pandas as pd
 
-from ..records import METRICS, Record
+from ..storage.records import METRICS, Record
 
 COLUMNS = (
     "dataset", "backbone", "loss", "sampler", "seed", "schedule", "split",

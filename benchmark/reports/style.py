@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .. import paper
+from .paper import facts
 
 # Paul Tol's muted and vibrant schemes and Okabe and Ito's, all made for colour-blind readers.
 MUTED = [
@@ -32,11 +32,11 @@ class Look:
 
 def looks(samplers: Iterable[str]) -> dict[str, Look]:
     """Beyond nine, colours come close, so each group also has a line style of its own."""
-    own = sorted(set(samplers) - set(paper.SAMPLER_TITLES))
+    own = sorted(set(samplers) - set(facts.SAMPLER_TITLES))
     groups = (
-        (paper.NINE, MUTED, "-", MARKERS),
-        (paper.VARIANTS, VIBRANT, ":", "dph"),
-        (paper.REFERENCES, OKABE_ITO, "--", "X"),
+        (facts.NINE, MUTED, "-", MARKERS),
+        (facts.VARIANTS, VIBRANT, ":", "dph"),
+        (facts.REFERENCES, OKABE_ITO, "--", "X"),
         (own, OTHERS, "-.", "H8"),
     )
     return {

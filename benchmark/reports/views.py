@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .. import paper
-from ..records import OWN_LOSS, Record, Search, Settings, digest, metric, slug
-from ..statistics import Estimate, Floats, mean_over_targets
+from ..storage.records import OWN_LOSS, Record, Search, Settings, digest, metric, slug
+from .paper import facts
+from .statistics import Estimate, Floats, mean_over_targets
 
 HEADLINE = "ndcg@10"
 TITLES = {
-    "dataset": paper.DATASET_TITLES,
-    "backbone": paper.BACKBONE_TITLES,
-    "sampler": paper.SAMPLER_TITLES,
+    "dataset": facts.DATASET_TITLES,
+    "backbone": facts.BACKBONE_TITLES,
+    "sampler": facts.SAMPLER_TITLES,
 }
 
 
@@ -153,12 +153,12 @@ class View:
 
     @property
     def datasets(self) -> list[str]:
-        return in_order((panel.dataset for panel in self.panels), paper.DATASETS)
+        return in_order((panel.dataset for panel in self.panels), facts.DATASETS)
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
         """Its backbones with their losses."""
-        backbones = in_order((panel.backbone for panel in self.panels), paper.BACKBONES)
+        backbones = in_order((panel.backbone for panel in self.panels), facts.BACKBONES)
         return sorted({p[1:] for p in self.panels}, key=lambda p: (backbones.index(p[0]), p[1]))
 
     @property
@@ -170,7 +170,7 @@ class View:
     @property
     def samplers(self) -> list[str]:
         names = (name for cells in self.panels.values() for name in cells)
-        return in_order(names, list(paper.SAMPLER_TITLES))
+        return in_order(names, list(facts.SAMPLER_TITLES))
 
     @property
     def schedule(self) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from ...statistics import percent_change, rank_methods
+from ..statistics import percent_change, rank_methods
 from ..table import signed
 from ..views import HEADLINE
 from .canvas import WIDTH, Canvas, Picture, save, short

@@ -1,0 +1,67 @@
+"""What is done, what is left, and how long that will take."""
+
+from dataclasses import dataclass
+
+from rich.table import Table
+
+from ..running.runner import Runner
+from .costs import duration, guessed_targets
+from .planner import Cell, Planner
+
+
+@dataclass(frozen=True)
+class Planned:
+    cell: Cell
+    state: str  # done, left or no data
+    seconds: float
+    seconds_at_cap: float
+
+
+class Forecast:
+    def __init__(self, cells: list[Cell], planner: Planner, runner: Runner) -> None:
+        estimator, self.entries = runner.estimator(), []
+        self.workers, self.measured = len(runner.workers), estimator.measured
+        for c in cells:
+            job = planner.job(c)
+            state = "no data" if not job else "done" if runner.done(job) else "left"
+            targets = len(job.split.train) if job else guessed_targets(c)
+            epoch = estimator.epoch_seconds(c, targets, c.train)
+            usual = estimator.epochs(c.dataset, c.train)
+            self.entries.append(Planned(c, state, epoch * usual, epoch * c.train.epochs))
+
+    def having(self, *states: str) -> list[Planned]:
+        return [entry for entry in self.entries if entry.state in states]
+
+    def _wall(self, seconds: list[float]) -> str:
+        return duration(max(sum(seconds) / self.workers, *seconds))
+
+    def summary(self, count_missing_data: bool) -> str:
+        counts = {state: len(self.having(state)) for state in ("done", "left", "no data")}
+        runs = "1 run" if len(self.entries) == 1 else f"{len(self.entries):,} runs"
+        text = f"{runs}: {counts['done']:,} done, {counts['left']:,} left"
+        text += f", {counts['no data']:,} without their data." if counts["no data"] else "."
+        if left := self.having("left", "no data" if count_missing_data else "left"):
+            basis = "another machine's CPU timings"
+            if self.measured:
+                basis = f"{self.measured:,} stored runs on this hardware"
+            usual = self._wall([entry.seconds for entry in left])
+            at_cap = self._wall([entry.seconds_at_cap for entry in left])
+            text += f" About {usual}, {min(self.workers, len(left))} at a time, going by {basis}"
+            text += (
+                "." if usual == at_cap else f"; {at_cap} if none stops before the cap on epochs."
+            )
+            if sum(entry.seconds for entry in left) / self.workers > 1800:
+                text += " You can stop at any time: the same command goes on from there."
+        return text
+
+    def lines(self) -> list[str]:
+        return [f"{entry.state:8}{entry.cell.label}" for entry in self.entries]
+
+    def by_dataset(self) -> Table:
+        table = Table("Data set", "Runs", "Done", "Left", "Time left", box=None)
+        for name in dict.fromkeys(entry.cell.dataset for entry in self.entries):
+            mine = [entry for entry in self.entries if entry.cell.dataset == name]
+            left = [entry.seconds for entry in mine if entry.state != "done"]
+            counts = len(mine), len(mine) - len(left), len(left)
+            table.add_row(name, *(f"{n:,}" for n in counts), self._wall(left) if left else "")
+        return table

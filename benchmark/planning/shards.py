@@ -1,0 +1,19 @@
+"""A grid in shares, for machines that do not talk to one another."""
+
+from ...core.errors import InputError
+from .costs import guessed_targets, step_cost
+from .planner import Cell
+
+
+def share(cells: list[Cell], index: int, count: int, keep_seeds_together: bool) -> list[Cell]:
+    """Share `index` (from 1) of `count` shares of like cost."""
+    if not 1 <= index <= count:
+        raise InputError(f"A shard is I/N with I from 1 to N, not {index}/{count}.")
+    loads, owners, mine = [0.0] * min(count, len(cells)), dict[object, int](), []
+    for number, cell in enumerate(cells):
+        lightest = loads.index(min(loads))
+        owner = owners.setdefault(cell.family if keep_seeds_together else number, lightest)
+        loads[owner] += guessed_targets(cell) * step_cost(cell)
+        if owner == index - 1:
+            mine.append(cell)
+    return mine

@@ -1,0 +1,1 @@
+"""Finding samplers and backbones, their versions, and naming them in errors."""

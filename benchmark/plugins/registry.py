@@ -1,0 +1,153 @@
+"""The samplers and backbones that a command can name: built-in ones and plug-ins."""
+
+import sys
+import traceback
+from collections.abc import Iterable, Mapping
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from ... import backbones, samplers
+from ...backbones import Backbone
+from ...core.component import Component
+from ...core.errors import InputError, unknown
+from ...samplers import Sampler
+from ..storage.records import Method, digest
+from . import versions
+
+ENTRY_POINTS = "nsbench.plugins"
+RESERVED = ("train", "data")
+BUILT_IN = (*samplers.BUILT_IN, *backbones.BUILT_IN)
+OWN_MODULES = {
+    *(base.__module__ for kind in BUILT_IN for base in kind.__mro__),
+    *(f"{samplers.__name__}.{name}" for name in ("__init__", "contract", "losses", "step")),
+    *(f"{backbones.__name__}.{name}" for name in ("__init__", "checks", "contract")),
+}
+Plugin = str | Path | type[Component]
+
+
+class Registry:
+    def __init__(self, plugins: Iterable[Plugin] = ()) -> None:
+        self.samplers = {kind.name: kind for kind in samplers.BUILT_IN}
+        self.backbones = {kind.name: kind for kind in backbones.BUILT_IN}
+        self.versions = {kind.name: versions.version(kind, built_in=True) for kind in BUILT_IN}
+        self.given: list[list[str]] = []
+        """The names that each of `plugins` defines."""
+        self._files: dict[Path, list[Any]] = {}
+        for package in samplers, backbones:
+            for path in sorted(Path(package.__path__[0]).glob("[!_.]*.py")):
+                if f"{package.__name__}.{path.stem}" not in OWN_MODULES:
+                    self._add_file(path, package.__name__)
+        for entry in entry_points(group=ENTRY_POINTS):
+            try:
+                found = entry.load()
+            except Exception as error:
+                raise InputError(f"The plug-in {entry.value} cannot be loaded: {error!r}") from None
+            for kind in _classes(found) if isinstance(found, ModuleType) else [found]:
+                self._add(kind)
+        for plugin in plugins:
+            if not isinstance(plugin, str | Path):
+                self._add(plugin)
+                self.given.append([plugin.name])
+            elif kinds := self._add_file(Path(plugin), ""):
+                self.given.append([kind.name for kind in kinds])
+            else:
+                raise InputError(f"{plugin} defines no subclass of Sampler or Backbone.")
+
+    def sampler(self, name: str) -> type[Sampler]:
+        if name not in self.samplers:
+            raise unknown("sampler", name, self.samplers)
+        return self.samplers[name]
+
+    def backbone(self, name: str) -> type[Backbone]:
+        if name not in self.backbones:
+            raise unknown("backbone", name, self.backbones)
+        return self.backbones[name]
+
+    def method(self, name: str, given: Mapping[str, Any], dataset: str = "") -> Method:
+        """A sampler or backbone with every option settled."""
+        kind = self.samplers.get(name) or self.backbone(name)
+        base = getattr(kind, "dataset_defaults", {}).get(dataset, {})
+        defaults, options = (
+            kind.settle({**base, **values}).model_dump(mode="json") for values in ({}, given)
+        )
+        changed = [option for option in options if options[option] != defaults[option]]
+        return Method(name=name, version=self.versions[name], options=options, changed=changed)
+
+    def _add_file(self, path: Path, package: str) -> list[Any]:
+        if path.resolve() not in self._files:
+            self._files[path.resolve()] = _classes(_load(path, package))
+        for kind in (kinds := self._files[path.resolve()]):
+            self._add(kind)
+        return kinds
+
+    def _add(self, kind: Any) -> None:
+        if not isinstance(kind, type) or not issubclass(kind, Sampler | Backbone):
+            raise InputError(f"The plug-in {kind!r} is not a subclass of Sampler or Backbone.")
+        name, title = vars(kind).get("name"), kind.__name__
+        if not isinstance(name, str) or not name.strip() or not name.isprintable():
+            raise InputError(f'{title} needs a name of its own, such as name = "{title.lower()}".')
+        taken = {known.lower(): other for known, other in (self.samplers | self.backbones).items()}
+        holder = taken.get(name.lower())
+        if holder is kind:
+            return
+        if holder or name in RESERVED:
+            owner = f"the class {holder.__name__}" if holder else "a group of options"
+            raise InputError(f"{title} takes the name {name!r}, which is in use by {owner}.")
+        if issubclass(kind, Sampler):
+            if kind.select is Sampler.select and kind.loss is Sampler.loss:
+                raise InputError(f"{title} must define select(step) or loss(step).")
+            self.samplers[name] = kind
+        else:
+            self.backbones[name] = kind
+        try:
+            self.versions[name] = versions.version(kind, built_in=False)
+            options = self.method(name, {}).options
+            for option, values in getattr(kind, "space", {}).items():
+                if option not in options:
+                    raise InputError(
+                        f"its space has {name}.{option}, but an option is a field of the class "
+                        f"with a type and a default, such as `{option}: float = 0.5`."
+                    )
+                for value in values:
+                    self.method(name, {option: value})
+        except Exception as error:
+            raise InputError(f"{title} has an option that cannot be used: {error}") from None
+
+
+def _load(path: Path, package: str) -> ModuleType:
+    module = ModuleType(f"nsbench_plugin_{digest(str(path.resolve()))}")
+    module.__file__, module.__package__ = str(path.resolve()), package
+    sys.modules[module.__name__] = module
+    known = set(sys.modules)
+    sys.path.append(str(path.resolve().parent))  # for its helper files
+    try:
+        exec(compile(path.read_bytes(), module.__file__, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        frames = [
+            f for f in traceback.extract_tb(error.__traceback__) if f.filename == module.__file__
+        ]
+        where = f" at line {frames[-1].lineno}, in {frames[-1].name}" if frames else ""
+        raise InputError(
+            f"The plug-in {path} cannot be loaded{where}: {type(error).__name__}: {error}"
+        ) from None
+    finally:
+        sys.path.remove(str(path.resolve().parent))
+    for name in filter(versions.is_users, {module.__name__} | sys.modules.keys() - known):
+        cloudpickle.register_pickle_by_value(sys.modules[name])  # Workers get code, not files.
+    return module
+
+
+def _classes(module: ModuleType) -> list[type]:
+    """Those that the module defines, less nameless bases of the others."""
+    kinds = [
+        value
+        for value in vars(module).values()
+        if isinstance(value, type) and issubclass(value, Sampler | Backbone)
+        if value.__module__ == module.__name__
+    ]
+    bases = {base for kind in kinds for base in kind.__mro__[1:]}
+    return [kind for kind in kinds if "name" in vars(kind) or kind not in bases]

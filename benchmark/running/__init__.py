@@ -1,0 +1,1 @@
+"""Many runs: workers on this machine or a cluster, progress and verification."""

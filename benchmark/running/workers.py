@@ -1,0 +1,177 @@
+"""Where a run trains: a process of its own on this machine.
+
+A worker imports this module before torch, so that it notices at once if the command dies.
+"""
+
+import contextlib
+import os
+import signal
+import threading
+import traceback
+from collections.abc import Callable
+from concurrent.futures import wait
+from dataclasses import dataclass, field
+from multiprocessing import Pipe
+from pathlib import Path
+from typing import Any, Protocol
+
+import cloudpickle
+import joblib
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+
+from ...core.errors import ComponentError, InputError
+from ..storage.records import Record
+
+RUNS_A_GPU = 8
+# glibc would hand a step's buffers back to the system and fault them in again at the next.
+ALLOCATOR = "glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=268435456:"
+ALLOCATOR += "glibc.malloc.mmap_threshold=33554432"
+Listener = Callable[[tuple[int, int] | str], object]
+"""Hears of each epoch with the best so far, and of what the user should know."""
+
+
+@dataclass(frozen=True)
+class Task:
+    job: Any
+    threads: int
+    checkpoint: Path | None = None
+    checkpoint_seconds: float = 0
+    keep_weights: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A record, or the cause of its absence."""
+
+    record: Record | None = None
+    weights: dict[str, Any] = field(default_factory=dict)
+    cause: str = ""
+    details: str = ""
+
+
+class Worker(Protocol):
+    def run(self, task: Task, listener: Listener) -> Outcome: ...
+
+    def stop(self) -> None: ...
+
+
+_one_at_a_time = threading.Lock()  # Runs in one process would share its random generators.
+_command: Any = None  # the pipe to the command, in a local worker
+
+
+def work(payload: bytes, device: str) -> Outcome:
+    """Train a pickled `Task` in this process."""
+    try:
+        import torch
+
+        from ..training.trainer import train
+
+        task: Task = cloudpickle.loads(payload)
+        with _one_at_a_time:
+            torch.set_num_threads(task.threads)
+            torch.set_flush_denormal(True)
+            record, weights = train(
+                task.job,
+                devices([device])[0],
+                task.checkpoint,
+                task.checkpoint_seconds,
+                lambda *progress: _tell(progress),
+                _tell,
+            )
+        kept = weights.items() if task.keep_weights else ()
+        return Outcome(record, {name: tensor.cpu().numpy() for name, tensor in kept})
+    except Exception as error:
+        return failed(error)
+
+
+def _tell(news: tuple[int, int] | str) -> None:
+    if _command:
+        _command.send(news)
+
+
+def failed(error: BaseException) -> Outcome:
+    named = isinstance(error, ComponentError | FloatingPointError)
+    cause = str(error) if named else f"{type(error).__name__}: {error}"
+    return Outcome(cause=cause, details="".join(traceback.format_exception(error)))
+
+
+def _serve(connection: Any) -> None:
+    global _command
+    _command = connection
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the command's to handle.
+
+    def leave_with_the_command() -> None:
+        with contextlib.suppress(EOFError, OSError):
+            connection.recv()
+        os._exit(1)
+
+    threading.Thread(target=leave_with_the_command, daemon=True).start()
+
+
+class LocalWorker:
+    """One process with a pool to itself, so that its death takes no other run with it."""
+
+    def __init__(self, device: str) -> None:
+        self.device, self.threads, self.stopped = device, 0, False
+        self.pool: Any = None
+        self.guard = threading.Lock()
+
+    def run(self, task: Task, listener: Listener) -> Outcome:
+        try:
+            with self.guard:
+                if self.stopped:
+                    return Outcome(cause="stopped")
+                if task.threads != self.threads:
+                    self._start(task.threads)
+                future = self.pool.submit(work, cloudpickle.dumps(task), self.device)
+            ended = False
+            while not ended:
+                ended = bool(wait([future], timeout=0.2).done)
+                while self.pipe.poll():
+                    listener(self.pipe.recv())
+            outcome: Outcome = future.result()
+        except BrokenProcessPool as error:
+            self.threads = 0
+            codes = str(error).partition("{")[2].partition("}")[0] or "unknown"
+            cause = f"its worker died (exit status {codes}), as happens when memory runs out"
+            return Outcome(cause=cause, details=str(error))
+        except Exception as error:
+            return failed(error)
+        return outcome
+
+    def _start(self, threads: int) -> None:
+        if self.pool:
+            self.pool.shutdown(kill_workers=True)
+        self.pipe, self.far_end = Pipe()
+        limits = {f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "MKL", "NUMBA")}
+        tunables = os.environ.get("GLIBC_TUNABLES", ALLOCATOR)
+        env = limits | {"OPENBLAS_NUM_THREADS": "1", "GLIBC_TUNABLES": tunables}
+        self.pool = ProcessPoolExecutor(1, initializer=_serve, initargs=(self.far_end,), env=env)
+        self.threads = threads
+
+    def stop(self) -> None:
+        with self.guard:
+            self.stopped = True
+            if self.pool:
+                self.pool.shutdown(kill_workers=True)
+
+
+def devices(names: list[str]) -> list[str]:
+    """`auto` is every GPU, or else the CPU; `cuda` is every GPU."""
+    import torch
+
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    choices = {"auto": gpus or ["cpu"], "cpu": ["cpu"], "cuda": gpus, **{g: [g] for g in gpus}}
+    for name in names:
+        if not choices.get(name):
+            raise InputError(f"There is no device {name!r}. This machine has {['cpu', *gpus]}.")
+    return [device for name in names for device in choices[name]]
+
+
+def local_workers(jobs: int | None, threads: int, names: list[str]) -> list[Worker]:
+    chosen = devices(names)
+    if jobs is None:
+        jobs = max(1, joblib.cpu_count(only_physical_cores=True) // threads)
+        if "cpu" not in chosen:
+            jobs = max(len(chosen), min(jobs, RUNS_A_GPU * len(chosen)))
+    return [LocalWorker(chosen[slot % len(chosen)]) for slot in range(jobs)]

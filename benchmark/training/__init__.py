@@ -1,0 +1,1 @@
+"""One run: training, stopping, evaluation, checkpoints and diagnostics."""

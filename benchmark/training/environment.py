@@ -1,0 +1,29 @@
+"""The software and hardware that a run used."""
+
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ...kernels.jit import fused
+
+
+def processor() -> str:
+    info = Path("/proc/cpuinfo")
+    model = info.exists() and re.search(r"model name\s*: (.+)", info.read_text())
+    return model[1] if model else platform.processor() or platform.machine()
+
+
+def describe(device: torch.device) -> dict[str, Any]:
+    return {
+        **{package: version(package) for package in ("nsbench", "torch", "numba", "numpy")},
+        "python": platform.python_version(),
+        "system": platform.system(),
+        "processor": processor(),
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
+        "threads": torch.get_num_threads(),
+        "kernels": fused(torch.empty(0, device=device)),
+    }

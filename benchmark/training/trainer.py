@@ -1,0 +1,234 @@
+"""One run: train until validation stops improving, then test once."""
+
+import math
+import random
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...backbones import Backbone, Batch
+from ...backbones.checks import leaks
+from ...core.component import construct
+from ...core.errors import InputError
+from ...datasets.batches import Schedule
+from ...datasets.sequences import Split
+from ...datasets.summary import Summary
+from ...samplers import Sampler, Step
+from ...samplers.base import why_not_saved
+from ...samplers.losses import LOSSES
+from ..plugins.blame import blame
+from ..storage.records import SELECTION, Record, Settings, Training, digest, metric, now
+from .checkpoints import Checkpoint
+from .diagnostics import Diagnostics
+from .environment import describe
+from .evaluation import rank_targets
+from .optimiser import FlatAdam
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run's settings, with the data and classes that they name."""
+
+    settings: Settings
+    split: Split
+    summary: Summary
+    sampler: type[Sampler]
+    backbones: tuple[type[Backbone], ...]
+    """The model, then its peer if it has one."""
+
+
+class Trainer:
+    def __init__(self, job: Job, device: torch.device) -> None:
+        self.job, self.device, settings = job, device, job.settings
+        self.options = Training(**settings.train)
+        self.prefix = self.options.schedule == "prefix"
+        self.models = nn.ModuleList()
+        for kind, method in zip(job.backbones, settings.models, strict=True):
+            self.reseed("weights", len(self.models))
+            with blame(kind):
+                model = construct(kind, method.options, job.split.n_items, self.options.window)
+            self.models.append(model.to(device))
+        self.model: Backbone = next(iter(self.models))  # type: ignore[assignment]
+        self.refuse_leaks()
+        self.optimiser = FlatAdam(self.models.parameters(), self.options.learning_rate)
+        self.reseed("sampler")
+        with blame(job.sampler):
+            self.sampler = construct(job.sampler, settings.sampler.options)
+            self.sampler.prepare(job.split.train.sequences, self.model.table.detach())
+        self.diagnostics = Diagnostics(job.split.train.sequences, device)
+        self.train_schedules = [self.schedule("train", kind) for kind in job.backbones]
+        self.valid_schedule = self.schedule("valid", job.backbones[0])
+        self.history: list[dict[str, float]] = []
+        self.best_epoch, self.best_weights = 0, dict[str, Tensor]()
+
+    def refuse_leaks(self) -> None:
+        for model in self.models:
+            assert isinstance(model, Backbone)
+            with blame(type(model)):
+                if not self.prefix and leaks(model):
+                    raise InputError(
+                        "it reads later items or neighbouring sequences, so the packed schedule "
+                        "would show it its targets. Set `causal = False` and train.schedule=prefix."
+                    )
+
+    def schedule(self, part: str, kind: type[Backbone]) -> Schedule:
+        targets, pad = getattr(self.job.split, part), self.prefix and kind.reads_padding
+        return Schedule(targets, self.options.window, self.prefix, pad, self.device)
+
+    def seed(self, *names: object) -> int:
+        """Each use of chance has a seed of its own, so samplers share weights and batch order."""
+        return int(digest([self.job.settings.seed, *names]), 16) >> 1
+
+    def reseed(self, *names: object) -> None:
+        """Dropout uses torch's global generator, and a plug-in may use any."""
+        torch.manual_seed(seed := self.seed(*names))
+        np.random.seed(seed % 2**32)  # noqa: NPY002
+        random.seed(seed)
+
+    def batches(self, epoch: int) -> Iterator[tuple[Batch, ...]]:
+        """A batch for each model: the same one, unless only one of them reads padding."""
+        streams = {
+            s.pad: s.training(self.options.batch, np.random.default_rng(self.seed("order", epoch)))
+            for s in self.train_schedules
+        }
+        steps = zip(*streams.values(), strict=True)
+        while ready := list(islice(steps, 16)):  # Built in a row, they find their code cached.
+            for batches in ready:
+                by_padding = dict(zip(streams, batches, strict=True))
+                yield tuple(by_padding[schedule.pad] for schedule in self.train_schedules)
+
+    def step(self, batches: tuple[Batch, ...], epoch: int, generator: torch.Generator) -> Step:
+        outputs = []
+        for model, batch in zip(self.models, batches, strict=True):
+            assert isinstance(model, Backbone)
+            with blame(type(model)):
+                outputs.append((model.queries(batch), model.table))
+        ranking_loss = LOSSES.get(self.job.settings.loss, LOSSES["bce"])
+        step = Step(
+            *outputs[0], batch.targets, batch.history, batch.target_ids,
+            epoch, ranking_loss, generator, outputs[1] if len(outputs) > 1 else None,
+        )  # fmt: skip
+        with blame(self.job.sampler):
+            loss = self.sampler.loss(step)
+            if not isinstance(loss, Tensor) or loss.ndim or not loss.requires_grad:
+                raise InputError("loss(step) must return a scalar tensor that has a gradient.")
+            loss.backward()
+        step.log["loss"] = loss
+        return step
+
+    def train_epoch(self, epoch: int) -> dict[str, float]:
+        self.reseed("dropout", epoch)
+        generator = torch.Generator(self.device).manual_seed(self.seed("negatives", epoch))
+        self.models.train()
+        # Running sums: a small tensor kept from each step would fragment the heap.
+        sums = defaultdict[str, Tensor](lambda: torch.zeros((), device=self.device))
+        counts = Counter[str]()
+        for number, batches in enumerate(self.batches(epoch)):
+            step = self.step(batches, epoch, generator)
+            with blame(self.job.sampler):
+                self.diagnostics.watch(step, number)
+                for name, value in step.log.items():
+                    sums[name] += torch.as_tensor(value).detach()
+                    counts[name] += 1
+            self.optimiser.step()
+        with blame(self.job.sampler), torch.no_grad():
+            self.sampler.end_epoch(epoch, self.model.table.detach())
+        means = {name: float(total) / counts[name] for name, total in sums.items()}
+        if not math.isfinite(means["loss"]):
+            raise FloatingPointError(
+                f"the loss is {means['loss']} in epoch {epoch + 1}: it diverged"
+            )
+        return means | self.diagnostics.finish_epoch()
+
+    def run_epoch(self) -> None:
+        began = time.perf_counter()
+        row = self.train_epoch(len(self.history))
+        trained = time.perf_counter()
+        ranks = rank_targets(self.model, self.valid_schedule)
+        row |= {
+            f"valid_{name}": float(metric(name, ranks).mean()) for name in ("ndcg@10", SELECTION)
+        }
+        row |= {"train_seconds": trained - began, "valid_seconds": time.perf_counter() - trained}
+        self.history.append(row)
+        if len(self.history) == 1:
+            self.refuse_leaks()
+        chosen_by = f"valid_{SELECTION}"
+        if not self.best_epoch or row[chosen_by] > self.history[self.best_epoch - 1][chosen_by]:
+            self.best_epoch = len(self.history)
+            self.best_weights = {k: v.clone() for k, v in self.model.state_dict().items()}
+
+    @property
+    def finished(self) -> bool:
+        done = len(self.history)
+        return done >= min(self.options.epochs, self.best_epoch + self.options.patience)
+
+    def state(self) -> dict[str, Any]:
+        with blame(self.job.sampler):
+            sampler = self.sampler.state()
+        progress = self.history, self.best_epoch, self.best_weights
+        weights, adam = dict(self.models.state_dict()), self.optimiser.state
+        return {"progress": progress, "weights": weights, "adam": adam, "sampler": sampler}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.history, self.best_epoch, self.best_weights = state["progress"]
+        self.models.load_state_dict(state["weights"])
+        self.optimiser.state = state["adam"]
+        with blame(self.job.sampler):
+            self.sampler.restore(state["sampler"])
+
+    def test(self) -> Record:
+        self.model.load_state_dict(self.best_weights)
+        self.refuse_leaks()
+        split, names = self.job.split, dict.fromkeys(name for row in self.history for name in row)
+        return Record(
+            key=self.job.settings.key,
+            settings=self.job.settings,
+            data=self.job.summary,
+            environment=describe(self.device),
+            finished=now(),
+            best_epoch=self.best_epoch,
+            curves={name: [_short(row.get(name)) for row in self.history] for name in names},
+            users=[split.user_ids[user] for user in split.test.target_users],
+            ranks=rank_targets(self.model, self.schedule("test", type(self.model))).tolist(),
+        )
+
+
+def _short(value: float | None) -> float | None:
+    return None if value is None else float(f"{value:.7g}")
+
+
+def train(
+    job: Job,
+    device: str = "cpu",
+    checkpoint_path: Path | None = None,
+    checkpoint_seconds: float = 0,
+    on_epoch: Callable[[int, int], object] = lambda epoch, best_epoch: None,
+    say: Callable[[str], object] = lambda text: None,
+) -> tuple[Record, dict[str, Tensor]]:
+    """The run's record and its best weights."""
+    trainer = Trainer(job, torch.device(device))
+    checkpoint = Checkpoint(checkpoint_path, checkpoint_seconds, describe(trainer.device))
+    say = cache(say)  # once each
+    if state := checkpoint.load(trainer.device):
+        trainer.restore(state)
+        say(f"going on from epoch {len(trainer.history)}")
+    while not trainer.finished:
+        trainer.run_epoch()
+        if len(trainer.history) == 1 and trainer.diagnostics.took_history:
+            say("some negatives of its first step are the target or its history")
+        if checkpoint.due:
+            state = trainer.state()
+            if why := why_not_saved(state["sampler"], trainer.optimiser.values):
+                say(why)
+            checkpoint.save(None if why else state)
+        on_epoch(len(trainer.history), trainer.best_epoch)
+    return trainer.test(), trainer.best_weights

@@ -1,0 +1,1 @@
+"""What every other folder needs: errors, checked options, the cache folder and atomic files."""

@@ -1,0 +1,144 @@
+"""How kernels are compiled and called, and the arithmetic that they share."""
+
+import hashlib
+import inspect
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..core.cache import cache_folder
+from .vectors import Rows, as_rows, exp2, larger
+
+Array = NDArray[Any]
+f32, u64 = np.float32, np.uint64
+ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
+LOG2_E = f32(np.log2(np.e))
+prange: Callable[[int], range] = numba.prange
+
+# Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "error_model": "numpy",
+}
+_ONLY_PRANGE = ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "fusion")
+_enabled = ContextVar("kernels", default=os.environ.get("NSBENCH_KERNELS") != "off")
+
+# Numba notices a change to a kernel's own file only, not to the helpers that it takes from others.
+_SOURCES = b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
+_BUILDS = Path(numba.config.CACHE_DIR or cache_folder()).absolute()
+_BUILDS /= f"kernels-{hashlib.sha256(_SOURCES).hexdigest()[:12]}"
+
+
+def fused(x: Tensor) -> bool:
+    """Whether the compiled kernels serve this tensor."""
+    return x.is_cpu and x.dtype in (torch.float32, torch.int64) and _enabled.get()
+
+
+@contextmanager
+def plain_torch() -> Iterator[None]:
+    """Compute on the CPU as on any other device."""
+    token = _enabled.set(False)
+    try:
+        yield
+    finally:
+        _enabled.reset(token)
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a helper into the kernels that call it."""
+    return numba.njit(forceinline=True, **_OPTIONS)(function)
+
+
+def kernel(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile `function(parts, ...)`, whose outer loop is `prange(parts)`.
+
+    Call the result without `parts`, which is torch's thread count; tensors arrive as arrays.
+    """
+
+    names = list(inspect.signature(function).parameters)[1:]
+    folded = [i for i, name in enumerate(names) if function.__annotations__[name] is Rows]
+
+    @cache
+    def compiled(threaded: bool, *widths: int) -> Callable[..., None]:
+        # Each build has a name, and so cache files, of its own: workers may compile at once.
+        twin = FunctionType(function.__code__, function.__globals__)
+        twin.__qualname__ += "".join(f"_{int(n)}" for n in (threaded, *dict.fromkeys(widths)))
+        parallel = dict.fromkeys(_ONLY_PRANGE, False) if threaded else False
+        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_BUILDS)
+        try:  # Numba's usual place is inside the package, where it would outlive an uninstall.
+            return numba.njit(cache=True, nogil=True, parallel=parallel, **_OPTIONS)(twin)
+        finally:
+            numba.config.CACHE_DIR = usual
+
+    def call(*arguments: Any) -> None:
+        parts = torch.get_num_threads()
+        if parts > 1:
+            numba.set_num_threads(min(parts, numba.config.NUMBA_NUM_THREADS))
+        detach = torch.is_grad_enabled()  # Inside an autograd function there is no need.
+        arrays = [
+            a.contiguous().numpy(force=detach) if isinstance(a, Tensor) else a for a in arguments
+        ]
+        for i in folded:
+            arrays[i] = as_rows(arrays[i])
+        compiled(parts > 1, *(arrays[i].itemsize for i in folded))(parts, *arrays)
+
+    return call
+
+
+def accumulate_in_place(table: Tensor) -> None:
+    """Let kernels add straight into `table.grad`, which the caller keeps allocated.
+
+    A step touches few rows, and a fresh dense gradient for each use costs more than the use.
+    """
+    vars(table)["in_place"] = True
+
+
+def table_gradient(table: Tensor, add: Callable[[Tensor], object]) -> Tensor | None:
+    """Have `add` add to a table's gradient; return what is left for autograd to add."""
+    if vars(table).get("in_place") and table.grad is not None:
+        add(table.grad)
+        return None
+    gradient = torch.zeros(table.shape)
+    add(gradient)
+    return gradient
+
+
+def partial_sums(*shape: int) -> Tensor:
+    """Zeros for each thread of a kernel to add to, to be summed over the first axis."""
+    return torch.zeros(torch.get_num_threads(), *shape)
+
+
+def new_seed(generator: torch.Generator | None = None) -> int:
+    return int(torch.randint(2**62, (), generator=generator))
+
+
+@inline
+def share(count: int, part: int, parts: int) -> tuple[Any, Any]:
+    """The bounds of one thread's share of `count` rows."""
+    return count * np.int64(part) // parts, count * (np.int64(part) + 1) // parts
+
+
+@inline
+def random_bits(seed: int, counter: int) -> np.uint64:
+    """Output number `counter` of SplitMix64 (Steele et al., OOPSLA 2014)."""
+    z = u64(seed) + u64(counter) * u64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
+    return z ^ (z >> u64(31))
+
+
+@inline
+def sigmoid(x: Any) -> Any:
+    """Of a row."""
+    return 1 / (1 + exp2(larger(x, -80) * -LOG2_E))

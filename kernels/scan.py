@@ -1,0 +1,168 @@
+"""Mamba's selective scan inside each window of a batch."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ..datasets.batches import Batch
+from .jit import LOG2_E, Array, fused, inline, kernel, partial_sums, prange, sigmoid
+from .vectors import Rows, add, exp2, larger, put, row, total, zeros
+
+GROUP = 32
+
+
+def selective_scan(
+    u: Tensor, selection: Tensor, gate: Tensor, to_delta: nn.Linear, a: Tensor, skip: Tensor,
+    batch: Batch,
+) -> Tensor:  # fmt: skip
+    """(C·state + skip u) SiLU(gate), where state[t] = exp(Δ a) state[t - 1] + Δ B u.
+
+    `selection` is (δ, B, C) side by side and Δ = softplus(to_delta(δ)). `u`, `gate` and the result
+    are [tokens, channels]; `a`, which is negative, is [states, channels].
+    """
+    if fused(u):
+        # One row a state, then one for each entry of δ, then Δ's bias, then the skip.
+        weights = torch.cat([a, to_delta.weight.T, to_delta.bias[None], skip[None]])
+        # Channels do not interact. In groups this narrow, a step's values fit in registers.
+        group = math.gcd(len(skip), GROUP)
+        u, gate, weights = (x.unflatten(1, (-1, group)) for x in (u, gate, weights))
+        out = _Scan.apply(u, selection, gate, weights, batch.offsets, len(a), batch.longest)
+        return out.flatten(1)
+    low_rank, b, c = selection.split([to_delta.in_features, len(a), len(a)], dim=1)
+    steps = (batch.to_grid(x).unbind(1) for x in (u, F.softplus(to_delta(low_rank)), b, c))
+    state, ys = u.new_zeros(()), []
+    for ut, delta, bt, ct in zip(*steps, strict=True):
+        state = torch.exp(delta[:, None] * a) * state + (delta * ut)[:, None] * bt[..., None]
+        ys.append((state * ct[..., None]).sum(1))
+    return (batch.from_grid(torch.stack(ys, 1)) + skip * u) * F.silu(gate)
+
+
+class _Scan(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Tensor:
+        *tensors, ctx.states, ctx.longest = inputs
+        shape = tensors[0].shape
+        delta, y, out = torch.empty(shape), torch.empty(shape), torch.empty(shape)
+        _forward(*tensors, partial_sums(ctx.states, shape[2]), delta, y, out)
+        ctx.save_for_backward(*tensors, delta, y)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        u, selection, _, weights = ctx.saved_tensors[:4]
+        du, dselection, dgate = (
+            torch.empty(u.shape),
+            torch.zeros(selection.shape),
+            torch.empty(u.shape),
+        )
+        dweights, notes = partial_sums(*weights.shape), partial_sums(ctx.longest, 7, u.shape[2])
+        _backward(*ctx.saved_tensors, ctx.states, grads[0], notes, du, dselection, dgate, dweights)
+        return du, dselection, dgate, dweights.sum(0), None, None, None
+
+
+@inline
+def _before_softplus(selection: Array, weights: Rows, states: int, t: int, g: int) -> Any:
+    out = row(weights, (len(weights) - 2, g))
+    for r in range(len(weights) - 2 - states):
+        out += selection[t, r] * row(weights, (states + r, g))
+    return out
+
+
+@inline
+def _softplus(x: Any) -> Any:
+    small = exp2(larger(x, 0 - x) * -LOG2_E)
+    s = small / (2 + small)  # log(1 + small) = 2 artanh(s), and s is at most 1/3
+    q = s * s
+    series = 2 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * (2 / 9 + q * (2 / 11)))))
+    return larger(x, 0) + s * series
+
+
+@kernel
+def _forward(
+    parts: int, u: Rows, selection: Array, gate: Rows, weights: Rows, offsets: Array,
+    state: Rows, delta: Rows, y: Rows, out: Rows,
+) -> None:  # fmt: skip
+    states, groups = state.shape[1], u.shape[1]
+    b, c = selection[:, -2 * states :], selection[:, -states:]
+    for p in prange(parts):
+        for task in range(np.int64(p), (len(offsets) - 1) * groups, parts):
+            window, g = divmod(task, groups)
+            for t in range(offsets[window], offsets[window + 1]):
+                put(delta, (t, g), _softplus(_before_softplus(selection, weights, states, t, g)))
+            for t in range(offsets[window], offsets[window + 1]):
+                at = t, g
+                push, power = row(delta, at) * row(u, at), row(delta, at) * LOG2_E
+                mixed = row(weights, (len(weights) - 1, g)) * row(u, at)
+                for n in range(states):
+                    s = push * b[t, n]
+                    if t > offsets[window]:
+                        s += exp2(power * row(weights, (n, g))) * row(state, (p, n))
+                    put(state, (p, n), s)
+                    mixed += s * c[t, n]
+                put(y, at, mixed)
+                put(out, at, mixed * row(gate, at) * sigmoid(row(gate, at)))
+
+
+DELTA, DY, PUSH, DPUSH, DDELTA, DECAY, KEPT = range(7)  # what the backward pass notes for a token
+
+
+@kernel
+def _backward(
+    parts: int, u: Rows, selection: Array, gate: Rows, weights: Rows, offsets: Array,
+    delta: Rows, y: Rows, states: int, grad: Rows, notes: Rows,
+    du: Rows, dselection: Array, dgate: Rows, dweights: Rows,
+) -> None:  # fmt: skip
+    b, c = selection[:, -2 * states :], selection[:, -states:]
+    db, dc = dselection[:, -2 * states :], dselection[:, -states:]
+    bias, skip = len(weights) - 2, len(weights) - 1
+    for p in prange(parts):
+        for window in range(np.int64(p), len(offsets) - 1, parts):
+            first, length = offsets[window], offsets[window + 1] - offsets[window]
+            for g in range(u.shape[1]):
+                for i in range(length):
+                    at = first + i, g
+                    z, opening = row(gate, at), sigmoid(row(gate, at))
+                    put(dgate, at, row(grad, at) * row(y, at) * opening * (1 + z * (1 - opening)))
+                    put(notes, (p, i, DELTA), row(delta, at))
+                    put(notes, (p, i, DY), row(grad, at) * z * opening)
+                    put(notes, (p, i, PUSH), row(delta, at) * row(u, at))
+                    put(notes, (p, i, DPUSH), zeros(u))
+                    put(notes, (p, i, DDELTA), zeros(u))
+                for n in range(states):  # Each state is computed again, then walked back.
+                    rate, state = row(weights, (n, g)) * LOG2_E, zeros(u)
+                    for i in range(length):
+                        t = np.uint64(first + i)
+                        if i:
+                            decay = exp2(row(notes, (p, i, DELTA)) * rate)
+                            state *= decay
+                            put(notes, (p, i, DECAY), decay)
+                            put(notes, (p, i, KEPT), state)
+                        state += row(notes, (p, i, PUSH)) * b[t, n]
+                        dc[t, n] += total(row(notes, (p, i, DY)) * state)
+                    dstate, drate = zeros(u), zeros(u)
+                    for i in range(length - 1, -1, -1):
+                        t = np.uint64(first + i)
+                        dstate += row(notes, (p, i, DY)) * c[t, n]
+                        db[t, n] += total(dstate * row(notes, (p, i, PUSH)))
+                        add(notes, (p, i, DPUSH), dstate * b[t, n])
+                        if i:
+                            dpower = dstate * row(notes, (p, i, KEPT))
+                            drate += dpower * row(notes, (p, i, DELTA))
+                            add(notes, (p, i, DDELTA), dpower * row(weights, (n, g)))
+                            dstate *= row(notes, (p, i, DECAY))
+                    add(dweights, (p, n, g), drate)
+                for i in range(length):
+                    at = first + i, g
+                    dy, dpush = row(notes, (p, i, DY)), row(notes, (p, i, DPUSH))
+                    put(du, at, dpush * row(delta, at) + dy * row(weights, (skip, g)))
+                    add(dweights, (p, skip, g), dy * row(u, at))
+                    dinner = row(notes, (p, i, DDELTA)) + dpush * row(u, at)
+                    dinner *= sigmoid(_before_softplus(selection, weights, states, first + i, g))
+                    add(dweights, (p, bias, g), dinner)
+                    for r in range(bias - states):
+                        dselection[first + i, r] += total(dinner * row(weights, (states + r, g)))
+                        add(dweights, (p, states + r, g), dinner * selection[first + i, r])

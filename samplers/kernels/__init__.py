@@ -1,1 +1,0 @@
-"""Fused CPU kernels for drawing and scoring items, each beside its plain torch version."""
