@@ -7,18 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from rich.console import Console
 
 from ..backbones import Backbone
 from ..core.errors import InputError
-from ..core.terminal import new_console, sayer
+from ..core.terminal import Terminal
 from ..datasets.loading import BUILT_IN, Origin
 from ..samplers import Sampler
 from .planning import shards, tuning
 from .planning.forecast import Forecast
-from .planning.planner import Cell, Planner
+from .planning.planner import Plan, Planner
 from .plugins.registry import Plugin, Registry
-from .running import verification
+from .running import search, verification
 from .running.runner import Resources, Runner
 from .storage.store import Store
 
@@ -38,16 +37,16 @@ class Session:
     """A checked request, and what can be done with it."""
 
     planner: Planner
-    cells: list[Cell]
+    plans: list[Plan]
     tune: int | None
     resources: Resources
     results: Path
-    console: Console
+    console: Terminal
     idle: list[str]
     """A class of each plug-in that no run uses."""
 
     def dry_run(self) -> None:
-        self.planner.offline, say = True, sayer(self.console)
+        self.planner.offline, say = True, self.console.say
         store = Store(self.results, say, read_only=True)
         with self.resources.workers() as workers:
             forecast = self._forecast(Runner(store, self.resources, workers, self.console))
@@ -56,30 +55,32 @@ class Session:
         say(forecast.summary(count_missing_data=True))
 
     def verify(self, everything: bool) -> bool:
-        store = Store(self.results, sayer(self.console), read_only=True)
-        cells = self._expected(store)
+        store = Store(self.results, self.console.say, read_only=True)
+        plans = self._expected(store)
         if everything:
-            cells = verification.stored_cells(store.records(), self.planner)
+            plans = verification.stored_plans(store.records(), self.planner)
         with self.resources.workers() as workers:
             runner = Runner(store, self.resources, workers, self.console)
-            return verification.verify(self.planner.jobs(cells), runner)
+            return verification.verify(self.planner.jobs(plans), runner)
 
     def run(self, reports: Path | None) -> pd.DataFrame:
         from .reports.runs import runs_frame
         from .reports.writing import write_reports  # A dry run does without their libraries.
 
-        store, cells = Store(self.results, sayer(self.console)), self.cells
-        self.planner.jobs(cells)  # Bad data is refused before anything is written.
+        store, plans = Store(self.results, self.console.say), self.plans
+        jobs = self.planner.jobs(plans)  # Bad data is refused before anything is written.
         for folder in filter(None, (self.results, reports)):
             if folder.is_file():
                 raise InputError(f"{folder} is a file, not a folder.")
             folder.mkdir(parents=True, exist_ok=True)
         with self.resources.workers() as workers:
+            for job in jobs:
+                store.restore_held_out(job.settings, job.held_out)
             runner = Runner(store, self.resources, workers, self.console)
-            sayer(self.console)(self._forecast(runner).summary(count_missing_data=False))
+            self.console.say(self._forecast(runner).summary(count_missing_data=False))
             if self.tune:
-                cells = tuning.tune(cells, self.tune, self.planner, runner)
-            runner.train(jobs := self.planner.jobs(cells))
+                plans = search.tune(plans, self.tune, self.planner, runner)
+            runner.train(jobs := self.planner.jobs(plans))
         asked = [job.settings for job in jobs]
         records = [record for settings in asked if (record := store.get(settings))]
         store.note_use(record.settings for record in records)
@@ -93,16 +94,17 @@ class Session:
             raise IncompleteError(problems, finished)
         return finished
 
-    def _expected(self, store: Store) -> list[Cell]:
+    def _expected(self, store: Store) -> list[Plan]:
         if not self.tune:
-            return self.cells
-        return tuning.expected_cells(self.cells, self.tune, self.planner, store)
+            return self.plans
+        return tuning.expected_plans(self.plans, self.tune, self.planner, store)
 
     def _forecast(self, runner: Runner) -> Forecast:
         for name in self.idle:
             flag = "samplers" if name in self.planner.registry.samplers else "backbones"
             self.planner.say(f"No run here uses {name}: name it in --{flag}.")
-        return Forecast(self._expected(runner.store), self.planner, runner)
+        plans = self._expected(runner.store)
+        return Forecast(plans, self.planner, runner.estimator(), runner.done, len(runner.workers))
 
 
 def session(
@@ -141,17 +143,17 @@ def session(
         datasets=datasets, samplers=samplers, backbones=backbones, losses=losses, seeds=seeds
     )
     registry = Registry([*_listed(plugins), *classes])
-    console = new_console(quiet)
+    console = Terminal(quiet)
     folder = Path(data_dir) if data_dir else None
-    planner = Planner(registry, folder, offline, sayer(console), frames)
+    planner = Planner(registry, folder, offline, console.say, frames)
     capped = {} if epochs is None else {"train.epochs": epochs}
-    cells = planner.cells(grid, axes, {**(options or {}), **capped})
-    used = {method.name for cell in cells for method in cell.methods}
+    plans = planner.plans(grid, axes, {**(options or {}), **capped})
+    used = {method.name for plan in plans for method in plan.methods}
     idle = [names[0] for names in registry.given if used.isdisjoint(names)]
     if shard:
-        cells = shards.share(cells, *shard, keep_seeds_together=bool(tune))
+        plans = shards.share(plans, *shard, keep_seeds_together=bool(tune))
     resources = Resources(jobs, threads, _listed(device), cluster, checkpoint_seconds, keep_weights)
-    return Session(planner, cells, tune, resources, Path(results), console, idle)
+    return Session(planner, plans, tune, resources, Path(results), console, idle)
 
 
 def _by_name(**given: Any) -> tuple[dict[str, list[Any]], list[type], dict[str, Origin]]:

@@ -88,25 +88,27 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _main(arguments: argparse.Namespace) -> int:
-    from ..core.terminal import new_console, sayer
+    from ..core.terminal import Terminal
 
     request = vars(arguments)
-    mode, reports, console = request.pop("mode", None), request.pop("reports"), new_console()
+    mode, reports, console = request.pop("mode", None), request.pop("reports"), Terminal()
     named = request.keys() & {"grid", "options", "epochs", "tune", "shard", *AXIS_HELP}
     if mode == "report-only":
         from .reports.writing import write_reports
         from .storage.store import Store
 
-        store, versions = Store(request["results"], sayer(console), read_only=True), {}
+        store, versions = Store(request["results"], console.say, read_only=True), {}
         if not store.records():
             raise InputError(f"{store.folder} holds no runs. Name the folder with --results.")
         if named:
             console.print("--report-only covers every stored run, whichever runs the flags name.")
         if "plugins" in request:
             from .plugins.registry import Registry
+            from .storage.protocols import CURRENT
 
             registry = Registry(request["plugins"])
-            versions = {name: registry.versions[name] for own in registry.given for name in own}
+            given = [name for names in registry.given for name in names]
+            versions = {(CURRENT, name): registry.versions[name] for name in given}
         write_reports(store, reports, console, versions=versions)
         return 0
     if mode == "list":

@@ -1,6 +1,5 @@
 """What samplers and backbones share: a name, and annotated fields that are checked options."""
 
-import inspect
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, ClassVar, TypeVar, get_origin, get_type_hints
@@ -17,34 +16,36 @@ class Component:
     name: ClassVar[str]
     revision: ClassVar[int] = 1
     """Raised when a built-in method's results change, which makes its stored runs stale."""
+    defaults_when: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """Other defaults, under a condition such as `dataset=kuairand` or `schedule=prefix`."""
 
     @classmethod
-    def settle(cls, options: Mapping[str, Any]) -> BaseModel:
+    def validate_options(cls, given: Mapping[str, Any]) -> BaseModel:
         """Every option's checked value: the one given, or else the class's."""
         defaults = {name: getattr(cls, name) for name in _option_types(cls)}
         model = _model(cls)  # type: ignore[arg-type]
-        return checked(model, getattr(cls, "name", cls.__name__), {**defaults, **options})
+        return checked(model, getattr(cls, "name", cls.__name__), {**defaults, **given})
 
     def _take_options(self, given: Mapping[str, Any]) -> None:
-        """Those that `construct` has set stay."""
+        """Options that `construct` has already set keep their values."""
         earlier = {k: v for k, v in vars(self).items() if k in _option_types(type(self))}
-        vars(self).update(self.settle({**earlier, **given}))
+        vars(self).update(self.validate_options({**earlier, **given}))
 
 
 C = TypeVar("C", bound=Component)
 
 
-def construct(kind: type[C], given: Mapping[str, Any], *arguments: Any) -> C:
-    """An instance with these options, even if its own `__init__` drops or does not take them."""
-    made, options = kind.__new__(kind), given.keys() & _option_types(kind)
-    made._take_options({name: given[name] for name in options})
-    taken = inspect.signature(kind.__init__).parameters
-    takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values())
-    withheld = {name: vars(made)[name] for name in options if not takes_all and name not in taken}
-    kind.__init__(made, *arguments, **{k: v for k, v in given.items() if k not in withheld})
-    for name, value in withheld.items():
-        if getattr(made, name) != value:
-            raise InputError(f"its __init__ overwrites the option {name}, which is {value!r}.")
+def construct(kind: type[C], options: Mapping[str, Any], *arguments: Any) -> C:
+    """An instance whose options are in place before its `__init__`, which is not passed them."""
+    made, values = kind.__new__(kind), dict(kind.validate_options(options))
+    vars(made).update(values)
+    kind.__init__(made, *arguments)
+    for name in options:
+        if getattr(made, name) != values[name]:
+            raise InputError(
+                f"its __init__ overwrites the option {name}, which is {values[name]!r}. An option "
+                f"is an annotated field of the class, and is read as self.{name}."
+            )
     return made
 
 

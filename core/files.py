@@ -20,3 +20,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partials(folder: Path, pattern: str = "**/*") -> None:
+    """Remove what a killed writer left of the files that match. No writer may be at work."""
+    for partial in folder.glob(f"{pattern}.{'[0-9a-f]' * 8}.partial"):
+        partial.unlink(missing_ok=True)

@@ -1,16 +1,19 @@
 """The console, which prints users' text as it is."""
 
-from collections.abc import Callable
+import io
+import sys
 
 from rich.console import Console
 
 
-def new_console(quiet: bool = False) -> Console:
-    console = Console(markup=False, emoji=False, highlight=False, quiet=quiet)
-    if not console.is_terminal:  # A log file has no edge to wrap at.
-        console.width = 160
-    return console
+class Terminal(Console):
+    def __init__(self, quiet: bool = False) -> None:
+        super().__init__(markup=False, emoji=False, highlight=False, quiet=quiet)
+        if not self.is_terminal:  # A log file has no edge to wrap at.
+            self.width = 160
+        if not quiet and isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # A code page lacks most signs.
 
-
-def sayer(console: Console) -> Callable[[str], None]:
-    return lambda text: console.print(text, soft_wrap=True)
+    def say(self, text: str) -> None:
+        """Print a message on one line, however long."""
+        self.print(text, soft_wrap=True)

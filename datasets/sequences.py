@@ -83,6 +83,14 @@ class Targets:
     def target_users(self) -> Ints:
         return np.repeat(self.users, self.counts)
 
+    @property
+    def target_items(self) -> Ints:
+        return self.sequences.events[ranges(self.sequences.offsets[1:] - self.counts, self.counts)]
+
+    @property
+    def history_lengths(self) -> Ints:
+        return ranges(self.sequences.lengths - self.counts, self.counts)
+
 
 @dataclass(frozen=True, eq=False)
 class Split:

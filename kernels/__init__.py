@@ -4,7 +4,7 @@ from .attention import attention
 from .convolution import causal_convolution
 from .elementwise import add_norm, dropout, dropout_noise, feed_forward, look_up
 from .gru import gru
-from .jit import plain_torch
+from .jit import plain_torch, use_kernels
 from .scan import selective_scan
 
 __all__ = [
@@ -18,4 +18,5 @@ __all__ = [
     "look_up",
     "plain_torch",
     "selective_scan",
+    "use_kernels",
 ]

@@ -19,7 +19,7 @@ def uniform(
     if fused(history.events):
         out = torch.empty(len(history.start), count, dtype=torch.int64)
         _uniform(history.events, history.start, history.stop, n_items, new_seed(generator), out)
-        return found(out)
+        return refuse_empty_rows(out)
     banned = history.mask(n_items)
     keys = torch.rand(banned.shape, device=banned.device, generator=generator)
     order = keys.masked_fill_(banned, -1).topk(min(count, n_items)).indices
@@ -36,7 +36,7 @@ def weighted(
     out = torch.empty(len(history.start), count, dtype=torch.int64)
     totals, seed = weights.double().cumsum(0), new_seed(generator)
     _weighted(history.events, history.start, history.stop, weights, totals, seed, out)
-    return found(out)
+    return refuse_empty_rows(out)
 
 
 def from_rows(
@@ -65,7 +65,7 @@ def seen(history: History, items: Tensor, n_items: int) -> Tensor:
     return out
 
 
-def found(items: Tensor) -> Tensor:
+def refuse_empty_rows(items: Tensor) -> Tensor:
     """Kernels mark with -1 a row that has no item left."""
     if items[:, 0].min() < 0:
         raise InputError("A user has had every item, so no negative is left to draw.")

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..datasets.batches import History
 from ..datasets.sequences import Sequences
-from .draws import BANNED, TRIES, ban, below, draw_exactly, found, fraction, from_rows
+from .draws import BANNED, TRIES, ban, below, draw_exactly, fraction, from_rows, refuse_empty_rows
 from .jit import Array, fused, inline, kernel, new_seed, prange, random_bits, share
 
 
@@ -65,7 +65,7 @@ class Graph:
             history.events, history.start, history.stop, targets,
             self.offsets, self.neighbours, cap, new_seed(generator), out,
         )  # fmt: skip
-        return found(out)
+        return refuse_empty_rows(out)
 
 
 @inline

@@ -1,13 +1,11 @@
 """How kernels are compiled and called, and the arithmetic that they share."""
 
-import hashlib
 import inspect
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from pathlib import Path
 from types import FunctionType
 from typing import Any
 
@@ -17,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..core.cache import cache_folder
+from .builds import keep_builds
 from .vectors import Rows, as_rows, exp2, larger
 
 Array = NDArray[Any]
@@ -34,11 +32,6 @@ _OPTIONS: dict[str, Any] = {
 _ONLY_PRANGE = ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "fusion")
 _enabled = ContextVar("kernels", default=os.environ.get("NSBENCH_KERNELS") != "off")
 
-# Numba notices a change to a kernel's own file only, not to the helpers that it takes from others.
-_SOURCES = b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
-_BUILDS = Path(numba.config.CACHE_DIR or cache_folder()).absolute()
-_BUILDS /= f"kernels-{hashlib.sha256(_SOURCES).hexdigest()[:12]}"
-
 
 def fused(x: Tensor) -> bool:
     """Whether the compiled kernels serve this tensor."""
@@ -46,13 +39,17 @@ def fused(x: Tensor) -> bool:
 
 
 @contextmanager
-def plain_torch() -> Iterator[None]:
-    """Compute on the CPU as on any other device."""
-    token = _enabled.set(False)
+def use_kernels(enabled: bool) -> Iterator[None]:
+    token = _enabled.set(enabled)
     try:
         yield
     finally:
         _enabled.reset(token)
+
+
+def plain_torch() -> AbstractContextManager[None]:
+    """Compute on the CPU as on any other device."""
+    return use_kernels(False)
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -75,11 +72,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
         twin = FunctionType(function.__code__, function.__globals__)
         twin.__qualname__ += "".join(f"_{int(n)}" for n in (threaded, *dict.fromkeys(widths)))
         parallel = dict.fromkeys(_ONLY_PRANGE, False) if threaded else False
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_BUILDS)
-        try:  # Numba's usual place is inside the package, where it would outlive an uninstall.
-            return numba.njit(cache=True, nogil=True, parallel=parallel, **_OPTIONS)(twin)
-        finally:
-            numba.config.CACHE_DIR = usual
+        return keep_builds(numba.njit(nogil=True, parallel=parallel, **_OPTIONS)(twin))
 
     def call(*arguments: Any) -> None:
         parts = torch.get_num_threads()

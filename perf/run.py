@@ -26,7 +26,7 @@ from nsbench.benchmark.reports.paper import facts
 from nsbench.benchmark.running.workers import LocalWorker, Task
 from nsbench.benchmark.storage.records import Record
 from nsbench.benchmark.storage.store import Store
-from nsbench.benchmark.training.trainer import Job
+from nsbench.benchmark.training.job import Job
 from nsbench.datasets.synthetic import generate
 
 REAL = ("beauty", "lastfm")
@@ -37,7 +37,7 @@ Rows = Iterator[list[object]]
 
 def job(dataset: object, sampler: str = "rns", epochs: int = 4, **request: Any) -> Job:
     asked = session(datasets=[dataset], samplers=sampler, epochs=epochs, quiet=True, **request)
-    return asked.planner.jobs(asked.cells)[0]
+    return asked.planner.jobs(asked.plans)[0]
 
 
 def log(users: int, items: int, mean_length: int) -> pd.DataFrame:
@@ -161,18 +161,19 @@ class Timer:
 
 def fill_full_grid(store: Store, model: Record) -> int:
     """Made-up records, each as large as LastFM's with 300 epochs, for the reports to chew on."""
-    rng, cells = np.random.default_rng(0), session("full", quiet=True).cells
+    rng, cells = np.random.default_rng(0), session("full", quiet=True).plans
     for cell in cells:
         names = "dataset", "backbone", "sampler", "peer", "loss", "seed"
-        values = dict(model.settings) | {name: getattr(cell, name) for name in names}
-        settings = type(model.settings)(**values | {"train": cell.train.model_dump()})
+        values = {name: getattr(model.settings, name) for name in type(model.settings).model_fields}
+        values |= {name: getattr(cell, name) for name in names}
+        settings = type(model.settings)(**values)
         made = {
-            "key": settings.key,
+            "stored_key": settings.key,
             "settings": settings,
             "ranks": rng.integers(1, 100, len(model.ranks)).tolist(),
             "curves": {name: rng.random(300).round(6).tolist() for name in model.curves},
         }
-        store.put(Record(**dict(model) | made))
+        store.put(model.model_copy(update=made))
     return len(cells)
 
 

@@ -16,8 +16,6 @@ class Sampler(Component):
 
     space: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """The values of each option that `--tune` may try."""
-    dataset_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    """Other defaults for the options on particular data sets."""
     own_loss: ClassVar[bool] = False
     """`loss` ignores the run's ranking loss, so one run serves the whole loss axis."""
 

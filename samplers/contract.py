@@ -40,9 +40,16 @@ class Trial:
         for batch in self.schedule.training(128, np.random.default_rng(epoch)):
             own, peer = ((table[batch.items], table) for table in self.tables)
             step = Step(
-                *own, batch.targets, batch.history, batch.target_ids, epoch, LOSSES[loss],
-                generator, peer if self.has_peer else None,
-            )  # fmt: skip
+                queries=own[0],
+                table=own[1],
+                targets=batch.targets,
+                history=batch.history,
+                target_ids=batch.target_ids,
+                epoch=epoch,
+                ranking_loss=LOSSES[loss],
+                generator=generator,
+                peer_output=peer if self.has_peer else None,
+            )
             step.log["loss"] = self.sampler.loss(step)
             steps.append(step)
         with torch.no_grad():

@@ -26,7 +26,7 @@ class Step:
     epoch: int = 0  # from 0
     ranking_loss: Callable[..., Tensor] = LOSSES["bce"]
     generator: torch.Generator | None = None
-    second: tuple[Tensor, Tensor] | None = None  # a peer model's queries and table
+    peer_output: tuple[Tensor, Tensor] | None = None  # the peer model's queries and table
     negatives: Tensor | None = None  # what was trained on, for the diagnostics
     log: dict[str, Tensor] = field(default_factory=dict)  # scalars to average by epoch
 
@@ -68,7 +68,17 @@ class Step:
         length = rows.shape[1]
         start = torch.arange(len(rows), device=rows.device) * length
         seen = History(rows.flatten(), start, start + length, start + length, length)
-        step = cls(queries, table, targets, seen, target_ids, epoch, LOSSES[loss], generator, peer)
+        step = cls(
+            queries=queries,
+            table=table,
+            targets=targets,
+            history=seen,
+            target_ids=target_ids,
+            epoch=epoch,
+            ranking_loss=LOSSES[loss],
+            generator=generator,
+            peer_output=peer,
+        )
         step.check(rows)
         return step
 
@@ -89,9 +99,10 @@ class Step:
     @property
     def peer(self) -> "Step":
         """The same step through the peer model."""
-        if self.second is None:
+        if self.peer_output is None:
             raise InputError("This sampler trains two models: give the step a `peer`.")
-        return replace(self, queries=self.second[0], table=self.second[1], second=None)
+        queries, table = self.peer_output
+        return replace(self, queries=queries, table=table, peer_output=None)
 
     def uniform(self, count: int) -> Tensor:
         """[targets, count] distinct uniform items, never the target or its history."""

@@ -7,8 +7,11 @@ import torch
 from scipy import stats
 
 from nsbench.benchmark.api import session
-from nsbench.benchmark.storage.records import Method, Record, Settings, Training
+from nsbench.benchmark.storage.protocols import CURRENT, differing, frozen_values
+from nsbench.benchmark.storage.records import HeldOut, Record
+from nsbench.benchmark.storage.settings import Group, Method, Settings, digest
 from nsbench.benchmark.storage.store import Store
+from nsbench.benchmark.training.options import Training
 from nsbench.datasets.batches import Schedule
 from nsbench.datasets.options import Preparation
 from nsbench.datasets.sequences import Sequences, Targets
@@ -16,6 +19,8 @@ from nsbench.datasets.summary import Counts, Summary
 from nsbench.datasets.synthetic import generate
 
 ROOT = Path(__file__).parents[1]
+FORMAT1 = ROOT / "tests/fixtures/format1"
+"""A results folder that nsbench 0.1.0 wrote, with its data, its Table 3 and its models' scores."""
 COMMAND = [sys.executable, str(ROOT / "run_benchmark.py")]
 
 
@@ -57,7 +62,7 @@ def make_job(sampler="rns", backbone="sasrec", loss="bce", dataset="synthetic", 
         datasets=dataset, samplers=sampler, backbones=backbone, losses=loss, seeds=seed, quiet=True,
         **request,
     )  # fmt: skip
-    (job,) = asked.planner.jobs(asked.cells)
+    (job,) = asked.planner.jobs(asked.plans)
     return job
 
 
@@ -73,16 +78,36 @@ def stored_ranks(folder):
     return {record.key: record.ranks for record in Store(Path(folder)).records()}
 
 
+def group(model, name, given):
+    options = model(**given).model_dump(mode="json")
+    base = model().model_dump(mode="json") | frozen_values(CURRENT, name)
+    return Group(options=options, changed=differing(options, base))
+
+
 def fake_record(
-    ranks, sampler="rns", dataset="beauty", backbone="sasrec", loss="bce", seed=0, users=None,
-    options=None, version="1", finished="2027", fingerprint="f", data=None, **train,
-):  # fmt: skip
+    ranks,
+    sampler="rns",
+    dataset="beauty",
+    backbone="sasrec",
+    loss="bce",
+    seed=0,
+    users=None,
+    options=None,
+    version="1",
+    finished="2027",
+    fingerprint="f",
+    data=None,
+    protocol=CURRENT,
+    **train,
+):
     """A record with chosen ranks, for the reports."""
+    users = [str(user) for user in (range(len(ranks)) if users is None else users)]
     settings = Settings(
+        protocol=protocol,
         dataset=dataset,
-        fingerprint=fingerprint,
-        data=Preparation(**data or {}).model_dump(),
-        train=Training(**train).model_dump(),
+        fingerprint=digest([fingerprint, users, data]),
+        data=group(Preparation, "data", data or {}),
+        train=group(Training, "train", train),
         backbone=Method(name=backbone, version="1", options={}, changed=[]),
         sampler=Method(
             name=sampler, version=version, options=options or {}, changed=list(options or ())
@@ -94,7 +119,7 @@ def fake_record(
     counts = Counts(users=100, items=50, events=900)
     curves = ["loss", "ranking_loss", "train_seconds", "valid_seconds", "valid_ndcg@20"]
     return Record(
-        key=settings.key,
+        stored_key=settings.key,
         settings=settings,
         data=Summary(
             read=counts, kept=counts, repeats_removed=0, tied_share=None, targets=(9, 9, len(ranks))
@@ -102,7 +127,8 @@ def fake_record(
         environment={},
         finished=finished,
         best_epoch=2,
+        reached_cap=False,
         curves={name: [1.0] * 32 for name in curves},
-        users=[str(user) for user in (range(len(ranks)) if users is None else users)],
         ranks=[int(rank) for rank in ranks],
+        held_out=HeldOut(users=users),
     )

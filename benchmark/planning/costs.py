@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from statistics import median
 
 from ...datasets.catalogue import SOURCES
-from ..storage.records import Axes, Record, Training
+from ..storage.records import Record
+from ..storage.settings import Axes
+from ..training.options import Training
 
 # Microseconds a target, on one thread of the machine in docs/performance.md.
 BACKBONES = {"sasrec": 14, "linrec": 17, "fmlp4rec": 11, "gru4rec": 8, "mamba4rec": 23}
@@ -39,7 +41,7 @@ class Estimator:
         speeds: dict[object, list[float]] = defaultdict(list)
         epochs = defaultdict(list)
         for record in here:
-            s, train = record.settings, Training(**record.settings.train)
+            s, train = record.settings, Training.model_construct(**record.settings.train.options)
             spent = record.epoch_seconds + median(record.curve("valid_seconds"))
             listed = self._listed(s, record.data.targets[0], train)
             speeds[s.dataset, train.schedule].append(spent / listed)

@@ -1,35 +1,42 @@
 """What is done, what is left, and how long that will take."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from rich.table import Table
 
-from ..running.runner import Runner
-from .costs import duration, guessed_targets
-from .planner import Cell, Planner
+from ..training.job import Job
+from .costs import Estimator, duration, guessed_targets
+from .planner import Plan, Planner
 
 
 @dataclass(frozen=True)
-class Planned:
-    cell: Cell
+class Entry:
+    plan: Plan
     state: str  # done, left or no data
     seconds: float
     seconds_at_cap: float
 
 
 class Forecast:
-    def __init__(self, cells: list[Cell], planner: Planner, runner: Runner) -> None:
-        estimator, self.entries = runner.estimator(), []
-        self.workers, self.measured = len(runner.workers), estimator.measured
-        for c in cells:
-            job = planner.job(c)
-            state = "no data" if not job else "done" if runner.done(job) else "left"
-            targets = len(job.split.train) if job else guessed_targets(c)
-            epoch = estimator.epoch_seconds(c, targets, c.train)
-            usual = estimator.epochs(c.dataset, c.train)
-            self.entries.append(Planned(c, state, epoch * usual, epoch * c.train.epochs))
+    def __init__(
+        self,
+        plans: list[Plan],
+        planner: Planner,
+        estimator: Estimator,
+        done: Callable[[Job], bool],
+        workers: int,
+    ) -> None:
+        self.entries, self.workers, self.measured = [], workers, estimator.measured
+        for plan in plans:
+            job = planner.job(plan)
+            state = "no data" if not job else "done" if done(job) else "left"
+            targets = len(job.split.train) if job else guessed_targets(plan)
+            epoch = estimator.epoch_seconds(plan, targets, plan.train)
+            usual = estimator.epochs(plan.dataset, plan.train)
+            self.entries.append(Entry(plan, state, epoch * usual, epoch * plan.train.epochs))
 
-    def having(self, *states: str) -> list[Planned]:
+    def having(self, *states: str) -> list[Entry]:
         return [entry for entry in self.entries if entry.state in states]
 
     def _wall(self, seconds: list[float]) -> str:
@@ -55,12 +62,12 @@ class Forecast:
         return text
 
     def lines(self) -> list[str]:
-        return [f"{entry.state:8}{entry.cell.label}" for entry in self.entries]
+        return [f"{entry.state:8}{entry.plan.label}" for entry in self.entries]
 
     def by_dataset(self) -> Table:
         table = Table("Data set", "Runs", "Done", "Left", "Time left", box=None)
-        for name in dict.fromkeys(entry.cell.dataset for entry in self.entries):
-            mine = [entry for entry in self.entries if entry.cell.dataset == name]
+        for name in dict.fromkeys(entry.plan.dataset for entry in self.entries):
+            mine = [entry for entry in self.entries if entry.plan.dataset == name]
             left = [entry.seconds for entry in mine if entry.state != "done"]
             counts = len(mine), len(mine) - len(left), len(left)
             table.add_row(name, *(f"{n:,}" for n in counts), self._wall(left) if left else "")

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 
 from pydantic import BaseModel
-from rich.console import Console
 from rich.table import Table
 
+from ...core.terminal import Terminal
 from ...datasets.catalogue import SOURCES, SYNTHETIC
 from ...datasets.options import DataOptions
 from ...samplers.losses import LOSSES
 from ..plugins.registry import Registry
-from ..storage.records import Training
+from ..training.options import Training
 from . import grids
 
 
@@ -18,7 +18,7 @@ def _first_line(documented: object) -> str:
     return (documented.__doc__ or "").strip().partition("\n")[0]
 
 
-def show(registry: Registry, console: Console) -> None:
+def show(registry: Registry, console: Terminal) -> None:
     def table(header: list[str], rows: Iterable[Iterable[str]]) -> None:
         shown = Table(*header, box=None, pad_edge=False)
         shown.columns[0].no_wrap = True

@@ -13,7 +13,7 @@ import torch
 
 from ...core.component import construct
 from ...core.errors import InputError, UnavailableError, unknown
-from ...core.options import checked
+from ...core.options import Options, checked
 from ...datasets.catalogue import SOURCES
 from ...datasets.loading import BUILT_IN, Dataset, Origin, dataset_name, load
 from ...datasets.options import DataOptions, Preparation
@@ -21,14 +21,16 @@ from ...samplers.losses import LOSSES
 from ..plugins.blame import blame
 from ..plugins.registry import Registry
 from ..reports.paper import facts
-from ..storage.records import OWN_LOSS, Axes, Method, Settings, Training
-from ..training.trainer import Job
+from ..storage import protocols
+from ..storage.settings import OWN_LOSS, Axes, Group, Method, Settings
+from ..training.job import Job
+from ..training.options import Training
 from . import grids
 
 FEW_TARGETS = 500
 
 
-class Cell(Axes, frozen=True):
+class Plan(Axes, frozen=True):
     """A run, before its data is read."""
 
     data: DataOptions
@@ -38,9 +40,25 @@ class Cell(Axes, frozen=True):
 
     @property
     def family(self) -> str:
-        """The same for cells that differ only in their seed."""
+        """The same for plans that differ only in their seed."""
         methods = [(method.name, method.options) for method in self.methods]
         return json.dumps([self.dataset, vars(self.data), vars(self.train), methods, self.loss])
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        return _conditions(self.dataset, self.train)
+
+
+def _conditions(dataset: str, train: Training) -> tuple[str, ...]:
+    """What a method's defaults may depend on."""
+    return f"dataset={dataset}", f"schedule={train.schedule}"
+
+
+def _group(name: str, model: type[Options], options: Options) -> Group:
+    """The options of training or data, with their differences from the protocol."""
+    values = options.model_dump(mode="json", include=set(model.model_fields))
+    base = model().model_dump(mode="json") | protocols.frozen_values(protocols.CURRENT, name)
+    return Group(options=values, changed=protocols.differing(values, base))
 
 
 @dataclass
@@ -54,14 +72,14 @@ class Planner:
     """Why each data set that cannot be had cannot."""
     _loaded: dict[tuple[str, DataOptions], Dataset] = field(default_factory=dict)
 
-    def cells(
+    def plans(
         self, grid: str | Path | None, axes: Mapping[str, Sequence[Any]], options: Mapping[str, Any]
-    ) -> list[Cell]:
-        """The distinct cells: the paper's first, and among those the first seeds first."""
+    ) -> list[Plan]:
+        """The distinct plans: the paper's first, and among those the first seeds first."""
         grid = grid or (None if axes else "demo")
         replaced = checked(grids.Block, "grid", axes).given()
         published = {row.cell for row in facts.rows()}
-        found: dict[tuple[str, int], tuple[tuple[bool, int], Cell]] = {}
+        found: dict[tuple[str, int], tuple[tuple[bool, int], Plan]] = {}
         for block in grids.blocks(grid) if grid else [grids.Block()]:
             block = block.model_copy(update=replaced)
             sections = self._sections(block.set | grids.flatten(options))
@@ -73,43 +91,46 @@ class Planner:
             for dataset, backbone, sampler in product(
                 map(self._name, block.datasets), block.backbones, block.samplers
             ):
-                method, peer = self._sampler(sampler, sections[sampler], dataset, backbone)
+                kind, conditions = self.registry.sampler(sampler), _conditions(dataset, train)
+                method = self.registry.method(sampler, sections[sampler], conditions)
+                peer = self._peer(method, backbone)
                 shared: dict[str, Any] = {
-                    "backbone": self._model(backbone, sections[backbone], train),
-                    "peer": self._model(peer, sections[peer], train) if peer else None,
+                    "backbone": self._model(backbone, sections[backbone], dataset, train),
+                    "peer": self._model(peer, sections[peer], dataset, train) if peer else None,
                     "sampler": method,
                     "fixed": tuple(sections[sampler]),
                 }
                 for loss, (turn, seed) in product(block.losses, enumerate(block.seeds)):
-                    loss = OWN_LOSS if self.registry.sampler(sampler).own_loss else loss
-                    cell = Cell(
+                    loss = OWN_LOSS if kind.own_loss else loss
+                    plan = Plan(
                         dataset=dataset, data=data, train=train, loss=loss, seed=seed, **shared
                     )
                     order = (dataset, backbone, loss, sampler) not in published, turn
-                    found.setdefault((cell.family, seed), (order, cell))
-        cells = [cell for _, cell in sorted(found.values(), key=lambda entry: entry[0])]
-        used = {method.name for cell in cells for method in cell.methods}
+                    found.setdefault((plan.family, seed), (order, plan))
+        plans = [plan for _, plan in sorted(found.values(), key=lambda entry: entry[0])]
+        used = {method.name for plan in plans for method in plan.methods}
         for key in grids.flatten(options):
             if (name := key.rpartition(".")[0]) not in {*used, "train", "data"}:
                 self.say(f"{key} changes nothing, since no run here uses {name}.")
-        return cells
+        return plans
 
-    def jobs(self, cells: Iterable[Cell]) -> list[Job]:
-        """Those of the cells whose data can be had."""
-        jobs = {job.settings.key: job for cell in cells if (job := self.job(cell))}
+    def jobs(self, plans: Iterable[Plan]) -> list[Job]:
+        """Those of the plans whose data can be had."""
+        jobs = {job.settings.key: job for plan in plans if (job := self.job(plan))}
         return list(jobs.values())
 
-    def job(self, cell: Cell) -> Job | None:
-        if not (data := self._load(cell.dataset, cell.data)):
+    def job(self, plan: Plan) -> Job | None:
+        if not (data := self._load(plan.dataset, plan.data)):
             return None
         settings = Settings(
-            **{axis: getattr(cell, axis) for axis in Axes.model_fields},
+            **{axis: getattr(plan, axis) for axis in Axes.model_fields},
             fingerprint=data.split.fingerprint,
-            data={name: getattr(cell.data, name) for name in Preparation.model_fields},
-            train=cell.train.model_dump(),
+            protocol=protocols.CURRENT,
+            data=_group("data", Preparation, plan.data),
+            train=_group("train", Training, plan.train),
         )
-        sampler = self.registry.sampler(cell.sampler.name)
-        models = tuple(self.registry.backbone(model.name) for model in cell.models)
+        sampler = self.registry.sampler(plan.sampler.name)
+        models = tuple(self.registry.backbone(model.name) for model in plan.models)
         return Job(settings, data.split, data.summary, sampler, models)
 
     def _load(self, name: str, options: DataOptions) -> Dataset | None:
@@ -153,22 +174,21 @@ class Planner:
             self.registry.method(section, sections[section])
         return sections
 
-    def _sampler(
-        self, name: str, options: Mapping[str, Any], dataset: str, backbone: str
-    ) -> tuple[Method, str | None]:
-        """With the name of the peer that it asks for."""
-        kind, method = self.registry.sampler(name), self.registry.method(name, options, dataset)
+    def _peer(self, sampler: Method, backbone: str) -> str | None:
+        kind = self.registry.sampler(sampler.name)
         with blame(kind, InputError):
-            return method, construct(kind, method.options).peer(backbone)
+            return construct(kind, sampler.options).peer(backbone)
 
-    def _model(self, name: str, options: Mapping[str, Any], train: Training) -> Method:
+    def _model(
+        self, name: str, options: Mapping[str, Any], dataset: str, train: Training
+    ) -> Method:
         kind: Any = self.registry.backbone(name)
         if not kind.causal and train.schedule == "packed":
             raise InputError(
                 f"{kind.__name__} is not causal, so the packed schedule would show it its "
                 "targets. Use --set train.schedule=prefix."
             )
-        model = self.registry.method(name, options)
+        model = self.registry.method(name, options, _conditions(dataset, train))
         _try_building(kind, train.window, json.dumps(model.options))
         return model
 

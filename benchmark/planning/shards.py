@@ -2,18 +2,18 @@
 
 from ...core.errors import InputError
 from .costs import guessed_targets, step_cost
-from .planner import Cell
+from .planner import Plan
 
 
-def share(cells: list[Cell], index: int, count: int, keep_seeds_together: bool) -> list[Cell]:
+def share(plans: list[Plan], index: int, count: int, keep_seeds_together: bool) -> list[Plan]:
     """Share `index` (from 1) of `count` shares of like cost."""
     if not 1 <= index <= count:
         raise InputError(f"A shard is I/N with I from 1 to N, not {index}/{count}.")
-    loads, owners, mine = [0.0] * min(count, len(cells)), dict[object, int](), []
-    for number, cell in enumerate(cells):
+    loads, owners, mine = [0.0] * min(count, len(plans)), dict[object, int](), []
+    for number, plan in enumerate(plans):
         lightest = loads.index(min(loads))
-        owner = owners.setdefault(cell.family if keep_seeds_together else number, lightest)
-        loads[owner] += guessed_targets(cell) * step_cost(cell)
+        owner = owners.setdefault(plan.family if keep_seeds_together else number, lightest)
+        loads[owner] += guessed_targets(plan) * step_cost(plan)
         if owner == index - 1:
-            mine.append(cell)
+            mine.append(plan)
     return mine

@@ -1,22 +1,20 @@
 """The samplers and backbones that a command can name: built-in ones and plug-ins."""
 
-import sys
-import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-
-import cloudpickle
 
 from ... import backbones, samplers
 from ...backbones import Backbone
 from ...core.component import Component
 from ...core.errors import InputError, unknown
 from ...samplers import Sampler
-from ..storage.records import Method, digest
-from . import versions
+from ..storage import protocols
+from ..storage.settings import Method
+from .files import classes_of, load_file
+from .versions import plugin_version
 
 ENTRY_POINTS = "nsbench.plugins"
 RESERVED = ("train", "data")
@@ -33,7 +31,7 @@ class Registry:
     def __init__(self, plugins: Iterable[Plugin] = ()) -> None:
         self.samplers = {kind.name: kind for kind in samplers.BUILT_IN}
         self.backbones = {kind.name: kind for kind in backbones.BUILT_IN}
-        self.versions = {kind.name: versions.version(kind, built_in=True) for kind in BUILT_IN}
+        self.versions = {kind.name: str(kind.revision) for kind in BUILT_IN}
         self.given: list[list[str]] = []
         """The names that each of `plugins` defines."""
         self._files: dict[Path, list[Any]] = {}
@@ -46,7 +44,7 @@ class Registry:
                 found = entry.load()
             except Exception as error:
                 raise InputError(f"The plug-in {entry.value} cannot be loaded: {error!r}") from None
-            for kind in _classes(found) if isinstance(found, ModuleType) else [found]:
+            for kind in classes_of(found) if isinstance(found, ModuleType) else [found]:
                 self._add(kind)
         for plugin in plugins:
             if not isinstance(plugin, str | Path):
@@ -67,19 +65,25 @@ class Registry:
             raise unknown("backbone", name, self.backbones)
         return self.backbones[name]
 
-    def method(self, name: str, given: Mapping[str, Any], dataset: str = "") -> Method:
-        """A sampler or backbone with every option settled."""
+    def method(self, name: str, given: Mapping[str, Any], conditions: Sequence[str] = ()) -> Method:
+        """A sampler or backbone with every option's value. For `conditions` see `defaults_when`."""
         kind = self.samplers.get(name) or self.backbone(name)
-        base = getattr(kind, "dataset_defaults", {}).get(dataset, {})
-        defaults, options = (
-            kind.settle({**base, **values}).model_dump(mode="json") for values in ({}, given)
+        special: dict[str, Any] = {}
+        for condition in conditions:
+            special |= kind.defaults_when.get(condition, {})
+        defaults = kind.validate_options(special).model_dump(mode="json")
+        options = kind.validate_options({**special, **given}).model_dump(mode="json")
+        base = defaults | protocols.frozen_values(protocols.CURRENT, name, conditions)
+        return Method(
+            name=name,
+            version=self.versions[name],
+            options=options,
+            changed=protocols.differing(options, base),
         )
-        changed = [option for option in options if options[option] != defaults[option]]
-        return Method(name=name, version=self.versions[name], options=options, changed=changed)
 
     def _add_file(self, path: Path, package: str) -> list[Any]:
         if path.resolve() not in self._files:
-            self._files[path.resolve()] = _classes(_load(path, package))
+            self._files[path.resolve()] = classes_of(load_file(path, package))
         for kind in (kinds := self._files[path.resolve()]):
             self._add(kind)
         return kinds
@@ -104,7 +108,7 @@ class Registry:
         else:
             self.backbones[name] = kind
         try:
-            self.versions[name] = versions.version(kind, built_in=False)
+            self.versions[name] = plugin_version(kind)
             options = self.method(name, {}).options
             for option, values in getattr(kind, "space", {}).items():
                 if option not in options:
@@ -116,38 +120,3 @@ class Registry:
                     self.method(name, {option: value})
         except Exception as error:
             raise InputError(f"{title} has an option that cannot be used: {error}") from None
-
-
-def _load(path: Path, package: str) -> ModuleType:
-    module = ModuleType(f"nsbench_plugin_{digest(str(path.resolve()))}")
-    module.__file__, module.__package__ = str(path.resolve()), package
-    sys.modules[module.__name__] = module
-    known = set(sys.modules)
-    sys.path.append(str(path.resolve().parent))  # for its helper files
-    try:
-        exec(compile(path.read_bytes(), module.__file__, "exec"), vars(module))
-    except (Exception, SystemExit) as error:
-        frames = [
-            f for f in traceback.extract_tb(error.__traceback__) if f.filename == module.__file__
-        ]
-        where = f" at line {frames[-1].lineno}, in {frames[-1].name}" if frames else ""
-        raise InputError(
-            f"The plug-in {path} cannot be loaded{where}: {type(error).__name__}: {error}"
-        ) from None
-    finally:
-        sys.path.remove(str(path.resolve().parent))
-    for name in filter(versions.is_users, {module.__name__} | sys.modules.keys() - known):
-        cloudpickle.register_pickle_by_value(sys.modules[name])  # Workers get code, not files.
-    return module
-
-
-def _classes(module: ModuleType) -> list[type]:
-    """Those that the module defines, less nameless bases of the others."""
-    kinds = [
-        value
-        for value in vars(module).values()
-        if isinstance(value, type) and issubclass(value, Sampler | Backbone)
-        if value.__module__ == module.__name__
-    ]
-    bases = {base for kind in kinds for base in kind.__mro__[1:]}
-    return [kind for kind in kinds if "name" in vars(kind) or kind not in bases]

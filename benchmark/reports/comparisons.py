@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..storage.records import METRICS, digest, slug
+from ..storage.settings import digest, slug
+from .metrics import METRICS
 from .paper import facts
 from .statistics import LEVEL, holm, percent_change
-from .table import MISSING, Block, Entry, Table, entries, signed
+from .table import MISSING, Band, Entry, Table, entries, signed
 from .views import Cell, Panel, View
 
 THREE = ("rns", "dns+", "mdcns")
@@ -26,7 +27,7 @@ TESTS = (
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableSpec:
     name: str
     title: str
     pairs: tuple[tuple[str, str], ...]
@@ -45,23 +46,23 @@ class Layout:
         )
 
 
-def layouts(view: View) -> Iterator[Layout]:
+def layouts(view: View) -> Iterator[TableSpec]:
     main = (("sasrec", "bce"),)
-    yield Layout("table3", "Negative samplers with SASRec and the BCE loss", main, facts.NINE)
+    yield TableSpec("table3", "Negative samplers with SASRec and the BCE loss", main, facts.NINE)
     for name, loss, backbones in (
         ("table4", "bce", ("sasrec", "linrec", "fmlp4rec")),
         ("table5", "bpr", ("sasrec", "gru4rec", "mamba4rec")),
     ):
         pairs = tuple((backbone, loss) for backbone in backbones)
-        yield Layout(
+        yield TableSpec(
             name, f"Three backbones with the {loss.upper()} loss", pairs, THREE, AT_5_AND_10, ()
         )
-    yield Layout(
+    yield TableSpec(
         "table6", "Ablations of MDCNS, with SASRec and the BCE loss", main,
         ("mdcns", "mdcns-no-cd", "mdcns-no-cd-dr", "dns+"), AT_5_AND_10,
         ("mdcns-twin", "dns+x3", "mdcns-text"), ablation=True,
     )  # fmt: skip
-    yield Layout(
+    yield TableSpec(
         "table7", "MDCNS with GRU4Rec as a weak peer, with SASRec and the BCE loss", main,
         ("rns", "dns+", "mdcns-weak-peer", "mdcns"), AT_5_AND_10, (),
     )  # fmt: skip
@@ -72,7 +73,7 @@ def layouts(view: View) -> Iterator[Layout]:
             model = view.title("backbone", backbone)
             title = f"Negative samplers with {model} and the {loss.upper()} loss"
             optional = (*facts.VARIANTS, *facts.REFERENCES)
-            yield Layout(name, title, ((backbone, loss),), facts.NINE, METRICS, optional)
+            yield TableSpec(name, title, ((backbone, loss),), facts.NINE, METRICS, optional)
 
 
 def metric_title(name: str) -> str:
@@ -87,7 +88,7 @@ def best_baseline(cells: Mapping[str, Cell], metric: str) -> str | None:
 class Comparison:
     """A layout filled from a view."""
 
-    def __init__(self, layout: Layout, view: View) -> None:
+    def __init__(self, layout: TableSpec, view: View) -> None:
         self.layout, self.view = layout, view
         self.shown: list[Cell] = []
         self.tidy: list[dict[str, Any]] = []
@@ -97,11 +98,11 @@ class Comparison:
         self.datasets = [dataset for dataset in view.datasets if self._belongs(dataset)]
         panels = [Panel(dataset, *pair) for dataset in self.datasets for pair in layout.pairs]
         self.ever_run = {name for panel in panels for name in view.cells(panel)}
-        blocks = [block for panel in panels if (block := self._block(panel)).rows]
+        bands = [band for panel in panels if (band := self._band(panel)).rows]
         first = "Data set, backbone" if len(layout.pairs) > 1 else "Data set"
         header = [first, "Method", "Seeds", *map(metric_title, layout.metrics)]
         tidy = pd.DataFrame(self.tidy, columns=TIDY).astype({"place": "Int64"})
-        self.table = Table(layout.name, layout.title, self._notes(blocks), header, blocks, tidy)
+        self.table = Table(layout.name, layout.title, self._notes(bands), header, bands, tidy)
         self.tests = pd.DataFrame(self.tested, columns=TESTS)
         self.tests["p_holm"] = holm(self.tests["p"])
 
@@ -117,7 +118,7 @@ class Comparison:
             return bool(found)
         return any(pair != ("sasrec", "bce") or name in facts.VARIANTS for pair, name in found)
 
-    def _block(self, panel: Panel) -> Block:
+    def _band(self, panel: Panel) -> Band:
         layout, everything = self.layout, self.view.cells(panel)
         cells = {name: everything[name] for name in self.samplers if name in everything}
         self.shown += cells.values()
@@ -150,7 +151,7 @@ class Comparison:
         if len(layout.pairs) > 1:
             title += f", {self.view.title('backbone', panel.backbone)}"
         wanted = rows.keys() if panel.dataset in facts.DATASETS else self.ever_run
-        return Block(title, [rows[name] for name in rows if name in wanted], [*gains.values()])
+        return Band(title, [rows[name] for name in rows if name in wanted], [*gains.values()])
 
     def _challengers(self, panel: Panel, cells: dict[str, Cell]) -> list[str]:
         """The rows whose gain is shown: MDCNS and plug-ins."""
@@ -179,7 +180,8 @@ class Comparison:
                         "effect": lead.mean, "low": lead.low, "high": lead.high, "p": lead.p,
                         "sd": cell.deviation(metric), "sd_versus": other.deviation(metric),
                         "seeds": len(cell.records), "seeds_versus": len(other.records),
-                        "users": len(set(cell.first.users)), "targets": len(cell.first.users),
+                        "users": len(set(cell.first.held_out.users)),
+                        "targets": len(cell.first.ranks),
                     })  # fmt: skip
         return stars
 
@@ -209,7 +211,7 @@ class Comparison:
             " ".join(asides),
         )
 
-    def _notes(self, blocks: list[Block]) -> str:
+    def _notes(self, bands: list[Band]) -> str:
         if not self.shown:
             return "No run for this table has been made."
         view, layout = self.view, self.layout
@@ -217,7 +219,7 @@ class Comparison:
         others = [c for c in view.changes if not c.startswith(("train.schedule=", "data.split="))]
         tuned = f"tuned on validation, at most {view.budget} trials a sampler"
         split = f"{view.split} split" + " (by user)" * (view.split == "paper")
-        protocol = split, f"{view.schedule} schedule", *others
+        protocol = f"protocol {view.protocol}", split, f"{view.schedule} schedule", *others
         means = f"Mean over seeds ({', '.join(map(str, seeds))}), ± their standard deviation."
         changes, rival = "A gain is over the best of the paper's baselines shown.", "that baseline"
         if layout.ablation:
@@ -232,7 +234,7 @@ class Comparison:
         ]
         if any(cell.reached_cap for cell in self.shown):
             notes.append("† A run reached the cap on epochs.")
-        if any(row[-1].text == MISSING for block in blocks for row in block.rows):
+        if any(row[-1].text == MISSING for band in bands for row in band.rows):
             notes.append("A dash is a missing run.")
         absent = [facts.DATASET_TITLES[n] for n in layout.published if n not in self.datasets]
         if set(self.datasets).isdisjoint(facts.DATASETS):

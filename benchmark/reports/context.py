@@ -7,14 +7,14 @@ import pandas as pd
 
 from .paper import facts
 from .statistics import percent_change
-from .table import MISSING, Block, Table, entries, p_value, signed
+from .table import MISSING, Band, Table, entries, p_value, signed
 from .views import HEADLINE, View
 
 TARGETS = "train_targets", "valid_targets", "test_targets"
 
 
 def table2(view: View) -> Table:
-    blocks, tidy = [], []
+    bands, tidy = [], []
     own_study = set(view.datasets).isdisjoint(facts.DATASETS)
     for name in dict.fromkeys([*(() if own_study else facts.DATASETS), *view.datasets]):
         cells = (c for p, found in view.panels.items() if p.dataset == name for c in found.values())
@@ -36,7 +36,7 @@ def table2(view: View) -> Table:
             entries(source, *(shown.format(**values).split() if values else [MISSING] * 5))
             for source, values in sources.items()
         ]
-        blocks.append(Block(view.title("dataset", name), rows))
+        bands.append(Band(view.title("dataset", name), rows))
         tidy += [{"dataset": name, "source": source, **(v or {})} for source, v in sources.items()]
     notes = (
         "After filtering, here and as the paper prints them. A dash is a data set without a run. "
@@ -45,7 +45,7 @@ def table2(view: View) -> Table:
     )
     notes = "After filtering." if own_study else notes
     header = ["Data set", "Source", "Users", "Items", "Interactions", "Mean length", "Sparsity"]
-    return Table("table2", "Data sets", notes, header, blocks, pd.DataFrame(tidy).convert_dtypes())
+    return Table("table2", "Data sets", notes, header, bands, pd.DataFrame(tidy).convert_dtypes())
 
 
 def _sizes(users: int, items: int, events: int) -> dict[str, object]:
@@ -54,7 +54,7 @@ def _sizes(users: int, items: int, events: int) -> dict[str, object]:
 
 
 def tuning(view: View) -> Table:
-    blocks: dict[str, Block] = {}
+    bands: dict[str, Band] = {}
     tidy = []
     for tuned in sorted(view.tunings, key=lambda tuned: tuned.search.trials[0].label):
         search, trials, best = tuned.search, tuned.trials, tuned.chosen
@@ -62,7 +62,7 @@ def tuning(view: View) -> Table:
         space = "; ".join(f"{k}: {', '.join(map(str, v))}" for k, v in search.space.items())
         choice = ", ".join(f"{k}={best.settings.sampler.options[k]}" for k in search.space)
         title = view.panel_title(panel)
-        blocks.setdefault(title, Block(title, [])).rows.append(
+        bands.setdefault(title, Band(title, [])).rows.append(
             entries(
                 view.title("sampler", sampler), space or "none", choice or "default",
                 len(trials), f"{trials[0].validation:.4f}", f"{best.validation:.4f}",
@@ -73,7 +73,7 @@ def tuning(view: View) -> Table:
                 **panel._asdict(),
                 "sampler": sampler, "budget": search.budget, "space": space, "trial": number,
                 "options": trial.settings.sampler.changes, "valid_ndcg@20": trial.validation,
-                "chosen": trial is best, "key": trial.key,
+                "chosen": trial is best, "key": trial.stored_key,
             }
             for number, trial in enumerate(trials, 1)
         ]  # fmt: skip
@@ -83,20 +83,16 @@ def tuning(view: View) -> Table:
         "the choice was made."
     )
     header = ["Setting", "Sampler", "Space", "Choice", "Trials", "Default", "Chosen"]
-    return Table("tuning", "Tuning", notes, header, list(blocks.values()), pd.DataFrame(tidy), 4)
+    return Table("tuning", "Tuning", notes, header, list(bands.values()), pd.DataFrame(tidy), 4)
 
 
 def costs(view: View) -> Table:
     """MDCNS against DNS+, where both ran on one kind of hardware."""
-    tidy, blocks = [], []
+    tidy, bands = [], []
     for panel in view.ordered:
         cells = [view.cells(panel).get(name) for name in ("mdcns", "dns+")]
         found = [cell for cell in cells if cell]
-        kinds = {
-            tuple(r.environment.get(name) for name in ("processor", "device", "threads"))
-            for cell in found
-            for r in cell.records
-        }
+        kinds = {record.hardware for cell in found for record in cell.records}
         if len(found) == 2 and len(kinds) == 1:
             epoch = [cell.epoch_seconds for cell in found]
             best = [cell.seconds_to_best for cell in found]
@@ -107,16 +103,17 @@ def costs(view: View) -> Table:
                 f"{value:.2f}{unit}"
                 for value, unit in zip(row.values(), ("", "", "×", "×"), strict=True)
             ]
-            blocks.append(Block(view.panel_title(panel), [entries(*values)]))
+            bands.append(Band(view.panel_title(panel), [entries(*values)]))
     header = ["Setting", "MDCNS, s an epoch", "DNS+, s an epoch", "An epoch", "To the best epoch"]
     notes = "Training time at the fastest seed's pace, and MDCNS's as a multiple of DNS+'s."
-    return Table("cost", "What MDCNS costs", notes, header, blocks, pd.DataFrame(tidy), 1)
+    return Table("cost", "What MDCNS costs", notes, header, bands, pd.DataFrame(tidy), 1)
 
 
 def across(main: View, others: list[View]) -> Table:
     """The one place where protocols stand side by side, to show what each changes."""
-    blocks: dict[str, Block] = {}
+    bands: dict[str, Band] = {}
     tidy = []
+    others = [view for view in others if view.protocol == main.protocol]
     plainest = sorted(others, key=lambda view: (len(view.changes), view.budget or 0, view.label))
     for number, view in enumerate(plainest):
         for panel, name in product(view.ordered, view.samplers):
@@ -130,7 +127,7 @@ def across(main: View, others: list[View]) -> Table:
             p = theirs.estimate(HEADLINE, less=ours).p if paired else np.nan
             change = percent_change(b, a)
             title = view.label if base is main else f"{view.label}, against {base.label}"
-            blocks.setdefault(title, Block(title, [])).rows.append(
+            bands.setdefault(title, Band(title, [])).rows.append(
                 entries(
                     view.panel_title(panel), view.title("sampler", name),
                     f"{len(ours.records)}, {len(theirs.records)}", f"{a:.4f}", f"{b:.4f}",
@@ -147,7 +144,7 @@ def across(main: View, others: list[View]) -> Table:
         "test's, where both have the same data and targets; it ignores the noise of training."
     )
     title, frame = "The effect of other settings", pd.DataFrame(tidy)
-    return Table("settings", title, notes, header, list(blocks.values()), frame, 3)
+    return Table("settings", title, notes, header, list(bands.values()), frame, 3)
 
 
 def _distance(one: View, other: View) -> int:

@@ -8,7 +8,7 @@ import jinja2
 
 from .paper import facts
 from .statistics import LEVEL
-from .style import Look
+from .style import Style
 from .views import HEADLINE, Panel, View
 
 
@@ -35,18 +35,18 @@ def headlines(view: View) -> list[str]:
     return lines
 
 
-def page(view: View, looks: dict[str, Look], **parts: Any) -> str:
+def page(view: View, styles: dict[str, Style], **parts: Any) -> str:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    colours = {view.title("sampler", name): looks[name].colour for name in view.samplers}
+    colours = {view.title("sampler", name): styles[name].colour for name in view.samplers}
     return templates.get_template("page.html.jinja").render(
         view=view,
         headlines=headlines(view),
-        colours=colours | {facts.LAST_ABLATION: looks["dns+"].colour},
+        colours=colours | {facts.LAST_ABLATION: styles["dns+"].colour},
         base64=lambda data: b64encode(data).decode(),
         **parts,
     )

@@ -1,4 +1,4 @@
-"""One look for each sampler, in every figure and on the page."""
+"""One style for each sampler, in every figure and on the page."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,13 +24,13 @@ MARKERS = "ov^<>sDP*"
 
 
 @dataclass(frozen=True)
-class Look:
+class Style:
     colour: str
     line: str
     marker: str
 
 
-def looks(samplers: Iterable[str]) -> dict[str, Look]:
+def sampler_styles(samplers: Iterable[str]) -> dict[str, Style]:
     """Beyond nine, colours come close, so each group also has a line style of its own."""
     own = sorted(set(samplers) - set(facts.SAMPLER_TITLES))
     groups = (
@@ -40,7 +40,7 @@ def looks(samplers: Iterable[str]) -> dict[str, Look]:
         (own, OTHERS, "-.", "H8"),
     )
     return {
-        name: Look(colours[i % len(colours)], line, markers[i % len(markers)])
+        name: Style(colours[i % len(colours)], line, markers[i % len(markers)])
         for names, colours, line, markers in groups
         for i, name in enumerate(names)
     }

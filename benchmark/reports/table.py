@@ -25,7 +25,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Block:
+class Band:
     title: str
     rows: list[list[Entry]]
     footer: list[list[Entry]] = field(default_factory=list)
@@ -41,8 +41,8 @@ class Table:
     title: str
     notes: str
     header: list[str]
-    """The first column is the blocks' titles."""
-    blocks: list[Block]
+    """The first column is the bands' titles."""
+    bands: list[Band]
     tidy: pd.DataFrame = field(default_factory=pd.DataFrame)
     text_columns: int = 2
 
@@ -107,13 +107,13 @@ def _latex_entry(entry: Entry) -> str:
     return text + aside + r"\rlap{$^{*}$}" * entry.star
 
 
-def _pages(blocks: list[Block]) -> Iterator[list[Block]]:
-    page: list[Block] = []
-    for block in blocks:
-        for first in range(0, len(block.rows), ROWS_A_PAGE):
+def _pages(bands: list[Band]) -> Iterator[list[Band]]:
+    page: list[Band] = []
+    for band in bands:
+        for first in range(0, len(band.rows), ROWS_A_PAGE):
             last = first + ROWS_A_PAGE
-            footer = block.footer if last >= len(block.rows) else []
-            part = Block(block.title, block.rows[first:last], footer)
+            footer = band.footer if last >= len(band.rows) else []
+            part = Band(band.title, band.rows[first:last], footer)
             if page and sum(len(b.all_rows) + 1 for b in [*page, part]) > ROWS_A_PAGE:
                 yield page
                 page = []
@@ -125,7 +125,7 @@ def to_latex(table: Table) -> str:
     """Needs booktabs and graphicx. A long table goes on in further floats."""
     lines = []
     columns = "l" * table.text_columns + "c" * (len(table.header) - table.text_columns)
-    for number, page in enumerate(_pages(table.blocks)):
+    for number, page in enumerate(_pages(table.bands)):
         caption = latex_text(f"{table.title} (continued)." if number else table.caption)
         lines += [
             r"\begin{table*}[tp]",
@@ -140,12 +140,12 @@ def to_latex(table: Table) -> str:
             r"\toprule",
             " & ".join(map(latex_text, table.header)) + r" \\",
         ]
-        for block in page:
+        for band in page:
             lines.append(r"\midrule")
-            for i, row in enumerate(block.all_rows):
-                if i == len(block.rows):
+            for i, row in enumerate(band.all_rows):
+                if i == len(band.rows):
                     lines.append(rf"\cmidrule(l){{2-{len(table.header)}}}")
-                cells = ["" if i else latex_text(block.title), *map(_latex_entry, row)]
+                cells = ["" if i else latex_text(band.title), *map(_latex_entry, row)]
                 lines.append(" & ".join(cells) + r" \\")
         lines += [r"\bottomrule", r"\end{tabular}}", r"\end{table*}"]
     return "\n".join(lines) + "\n"
@@ -159,7 +159,7 @@ def latex_document(tables: list[Table]) -> str:
         r"\usepackage{booktabs,graphicx}",
         r"\begin{document}",
         r"\setcounter{table}{1}",
-        *(rf"\input{{{t.name}}}\clearpage" if t.blocks else r"\stepcounter{table}" for t in tables),
+        *(rf"\input{{{t.name}}}\clearpage" if t.bands else r"\stepcounter{table}" for t in tables),
         r"\end{document}",
     ]
     return "\n".join(lines) + "\n"
@@ -175,10 +175,13 @@ def to_markdown(table: Table) -> str:
 
     aligned = ["---"] * table.text_columns + ["---:"] * (len(table.header) - table.text_columns)
     rows = [[*map(text, table.header)], aligned]
-    for block in table.blocks:
-        for i, row in enumerate(block.all_rows):
-            rows.append(["" if i else text(block.title), *map(shown, row)])
+    for band in table.bands:
+        for i, row in enumerate(band.all_rows):
+            rows.append(["" if i else text(band.title), *map(shown, row)])
     return "\n".join([text(table.caption), "", *(f"| {' | '.join(row)} |" for row in rows)]) + "\n"
+
+
+ASCII = str.maketrans("–−†‡×", "--^!x")
 
 
 def to_terminal(table: Table) -> rich.table.Table:
@@ -196,10 +199,13 @@ def to_terminal(table: Table) -> rich.table.Table:
             short, justify="left" if i < table.text_columns else "right", overflow="fold"
         )
     styles = {1: "bold", 2: "underline"}
-    for block in table.blocks:
-        shown.add_row(Text(block.title, "bold italic"))
-        for row in block.all_rows:
+    for band in table.bands:
+        shown.add_row(Text(band.title, "bold italic"))
+        for row in band.all_rows:
             if row[-1].text != MISSING:
-                texts = [Text(e.text, styles.get(e.place, "")) + " *"[e.star] for e in row]
-                shown.add_row(Text(" " + row[0].text), row[1].text, *texts[2:])
+                texts = [
+                    Text(e.text.translate(ASCII), styles.get(e.place, "")) + " *"[e.star]
+                    for e in row
+                ]
+                shown.add_row(Text(" " + row[0].text.translate(ASCII)), row[1].text, *texts[2:])
     return shown

@@ -10,7 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..storage.records import OWN_LOSS, Record, Search, Settings, digest, metric, slug
+from ..storage.protocols import CURRENT
+from ..storage.records import Record, Search
+from ..storage.settings import OWN_LOSS, Settings, digest, slug
+from .metrics import metric
 from .paper import facts
 from .statistics import Estimate, Floats, mean_over_targets
 
@@ -51,10 +54,10 @@ class Cell:
         return self.epoch_seconds * float(np.mean([record.best_epoch for record in self.records]))
 
     def mean(self, name: str) -> float:
-        return float(np.mean([record.metrics[name] for record in self.records]))
+        return float(metric(name, self._ranks).mean())
 
     def deviation(self, name: str) -> float:
-        values = [record.metrics[name] for record in self.records]
+        values = metric(name, self._ranks).mean(axis=1)
         return float(np.std(values, ddof=1)) if len(values) > 1 else np.nan
 
     def curve(self, name: str) -> Floats:
@@ -69,7 +72,7 @@ class Cell:
 
     @cached_property
     def _users(self) -> NDArray[np.int64]:
-        return pd.factorize(np.array(self.first.users, dtype=object))[0].astype(np.int64)
+        return pd.factorize(np.array(self.first.held_out.users, dtype=object))[0].astype(np.int64)
 
     def estimate(self, name: str, less: "Cell | None" = None) -> Estimate:
         """Of its mean, or of its lead over another cell on the same targets."""
@@ -105,6 +108,7 @@ class Tuning:
 class View:
     """The runs of one protocol, either untuned or tuned with one budget."""
 
+    protocol: str
     changes: tuple[str, ...]
     budget: int | None
     records: list[Record]
@@ -174,16 +178,16 @@ class View:
 
     @property
     def schedule(self) -> str:
-        return str(self.records[0].settings.train["schedule"])
+        return str(self.records[0].settings.train.options["schedule"])
 
     @property
     def split(self) -> str:
-        return str(self.records[0].settings.data["split"])
+        return str(self.records[0].settings.data.options["split"])
 
     @property
     def label(self) -> str:
         tuned = [f"tuned, {self.budget} trials"] if self.budget else []
-        return ", ".join([*self.changes, *tuned]) or "default settings"
+        return ", ".join([f"protocol {self.protocol}", *self.changes, *tuned])
 
     @property
     def folder(self) -> str:
@@ -205,23 +209,38 @@ def _tunings(records: list[Record], searches: list[Search], asked: set[str]) -> 
 def views(
     records: list[Record], searches: list[Search], asked: Sequence[Settings], budget: int | None
 ) -> list[View]:
-    """The command's own view comes first, or else the default protocol's, or else the newest."""
+    """The command's own view comes first, or else a protocol as it stands, or else the newest."""
     keys = {settings.key for settings in asked}
     records = sorted(records, key=lambda r: (r.key in keys, r.finished, r.key), reverse=True)
     for_tuning = {(t.family, t.seed) for search in searches for t in search.trials[1:]}
     for_tuning |= {(s.trials[s.chosen].family, n) for s in searches if s.chosen for n in s.seeds}
+    # One split of the data may be spelt in several ways. All its runs take the command's
+    # spelling, or else the plainest.
+    plainest = sorted((r.settings for r in records), key=lambda s: -len(s.data.changed))
+    data = {(s.protocol, s.dataset, s.fingerprint): s.data for s in (*plainest, *asked)}
+
+    def group(s: Settings) -> tuple[str, tuple[str, ...]]:
+        spelling = data[s.protocol, s.dataset, s.fingerprint]
+        return s.protocol, (*s.train.spelt("train."), *spelling.spelt("data."))
+
     untuned, tuned = defaultdict(list), defaultdict(list)
     for record in records:
         s = record.settings
         if (s.family, s.seed) not in for_tuning or (s.key in keys and not budget):
-            untuned[s.changes].append(record)
+            untuned[group(s)].append(record)
     for tuning in _tunings(records, searches, keys):
-        tuned[tuning.chosen.settings.changes, tuning.search.budget].append(tuning)
+        tuned[group(tuning.chosen.settings), tuning.search.budget].append(tuning)
 
-    made = [View(protocol, None, runs) for protocol, runs in untuned.items()]
-    for group, tunings in tuned.items():
+    made = [View(*protocol, None, runs) for protocol, runs in untuned.items()]
+    for (protocol, trials), tunings in tuned.items():
         chosen = {tuning.chosen.settings.family for tuning in tunings}
-        made.append(View(*group, [r for r in records if r.settings.family in chosen], tunings))
-    wanted = (asked[0].changes, budget) if asked else ((), None)
+        runs = [record for record in records if record.settings.family in chosen]
+        made.append(View(*protocol, trials, runs, tunings))
+    wanted = (group(asked[0]), budget) if asked else ((CURRENT, ()), None)
     age = {record.key: i for i, record in enumerate(records)}
-    return sorted(made, key=lambda v: ((v.changes, v.budget) != wanted, age[v.records[0].key]))
+
+    def order(view: View) -> tuple[bool, bool, int]:
+        is_wanted = ((view.protocol, view.changes), view.budget) == wanted
+        return not is_wanted, bool(view.changes or view.budget), age[view.records[0].key]
+
+    return sorted(made, key=order)

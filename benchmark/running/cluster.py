@@ -2,26 +2,33 @@
 
 from dataclasses import replace
 from typing import Any
+from urllib.parse import urlsplit
 
 import cloudpickle
-import joblib
 
 from ...core.errors import InputError
-from .workers import Listener, Outcome, Task, Worker, failed, work
+from .workers import Listener, Outcome, Task, Worker, devices, failed, work
+
+WAIT_SECONDS = 600
 
 
 class ClusterWorker:
     """A share of the cluster. Data and plug-ins go with the run; the record comes back."""
 
-    def __init__(self, client: Any, device: str) -> None:
-        self.client, self.device = client, device
+    device = "cpu"
+    """For forecasts only: each node chooses among its own devices."""
+
+    def __init__(self, client: Any, device_names: list[str]) -> None:
+        self.client, self.device_names = client, device_names
 
     def run(self, task: Task, listener: Listener) -> Outcome:
-        outcome: Outcome
         try:
+            if not self.client.nthreads():
+                listener("waiting for the cluster to have a worker")
+                self.client.wait_for_workers(1, timeout=WAIT_SECONDS)
             payload = cloudpickle.dumps(replace(task, checkpoint=None))
-            with joblib.parallel_config(backend="dask", client=self.client):
-                (outcome,) = joblib.Parallel()([joblib.delayed(work)(payload, self.device)])
+            future = self.client.submit(_work_on_node, payload, self.device_names, pure=False)
+            outcome: Outcome = future.result()
         except Exception as error:
             return failed(error)
         return outcome
@@ -30,7 +37,21 @@ class ClusterWorker:
         self.client.close()
 
 
-def cluster_workers(jobs: int | None, address: str, device: str) -> list[Worker]:
+def _work_on_node(payload: bytes, device_names: list[str]) -> Outcome:
+    from distributed import get_client, get_worker
+
+    addresses = list(get_client().nthreads())
+    return work(payload, device_of(get_worker().address, addresses, devices(device_names)))
+
+
+def device_of(worker: str, addresses: list[str], choices: list[str]) -> str:
+    """The workers of one node take its devices in turn."""
+    node = urlsplit(worker).hostname
+    neighbours = sorted({worker, *(a for a in addresses if urlsplit(a).hostname == node)})
+    return choices[neighbours.index(worker) % len(choices)]
+
+
+def cluster_workers(jobs: int | None, address: str, device_names: list[str]) -> list[Worker]:
     try:
         from distributed import Client
     except ImportError:
@@ -39,7 +60,7 @@ def cluster_workers(jobs: int | None, address: str, device: str) -> list[Worker]
         ) from None
     try:
         client = Client(address, timeout=20, set_as_default=False)
-        client.wait_for_workers(1, timeout=600)
+        client.wait_for_workers(1, timeout=WAIT_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(f"The Dask cluster at {address} cannot be used: {error}") from None
-    return [ClusterWorker(client, device) for _ in range(jobs or len(client.nthreads()))]
+    return [ClusterWorker(client, device_names) for _ in range(jobs or len(client.nthreads()))]

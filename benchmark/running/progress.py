@@ -5,19 +5,18 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from ...core.terminal import Terminal
 from ..planning.costs import Estimator, duration
-from ..storage.records import Training
-from ..training.trainer import Job
+from ..training.job import Job
 from .workers import Listener
 
 
 class Display:
     """A bar a run and one for all, on a terminal; and a line for each run that ends."""
 
-    def __init__(self, console: Console, jobs: list[Job], estimator: Estimator) -> None:
+    def __init__(self, console: Terminal, jobs: list[Job], estimator: Estimator) -> None:
         self.console, self.began, self.guard = console, time.monotonic(), threading.Lock()
         self.bars = Progress(
             TextColumn("{task.description}", markup=False),
@@ -31,21 +30,21 @@ class Display:
         self.overall = self.bars.add_task("All runs", total=1, note="")
         self.epoch_cost, self.epochs_left = {}, {}
         for job in jobs:
-            s, train = job.settings, Training(**job.settings.train)
+            s, train = job.settings, job.options
             self.epoch_cost[s.key] = estimator.epoch_seconds(s, len(job.split.train), train)
             self.epochs_left[s.key] = estimator.epochs(s.dataset, train)
         self.done_cost = 0.0
 
     @contextmanager
     def running(self, job: Job) -> Iterator[Listener]:
-        key, train = job.settings.key, Training(**job.settings.train)
+        key, train = job.settings.key, job.options
         expected, began, seen = self.epochs_left[key], time.monotonic(), 0
         bar = self.bars.add_task(job.settings.label, total=None, note="starting")
 
         def listener(news: tuple[int, int] | str) -> None:
             nonlocal seen
             if isinstance(news, str):
-                self.console.print(f"{job.settings.label}: {news}", soft_wrap=True)
+                self.console.say(f"{job.settings.label}: {news}")
                 return
             (epoch, best_epoch), seen = news, seen + 1
             soonest = min(train.epochs, best_epoch + train.patience)
@@ -67,7 +66,7 @@ class Display:
     def ended(self, job: Job, how: str) -> None:
         with self.guard:
             del self.epochs_left[job.settings.key]
-            self.console.print(f"[{self._status()}] {job.settings.label}: {how}", soft_wrap=True)
+            self.console.say(f"[{self._status()}] {job.settings.label}: {how}")
 
     def _status(self) -> str:
         note = f"{len(self.epoch_cost) - len(self.epochs_left)}/{len(self.epoch_cost)}"

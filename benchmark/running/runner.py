@@ -5,17 +5,21 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 import filelock
 import joblib
-from rich.console import Console
+import torch
 
+from ...core.locks import locked
+from ...core.terminal import Terminal
 from ..planning.costs import Estimator
-from ..storage.records import Failure, Record
+from ..reports.metrics import mean_metric
+from ..storage.records import Failure, Record, hardware
 from ..storage.store import Store
-from ..training.environment import processor
-from ..training.trained import save_weights
-from ..training.trainer import Job
+from ..storage.weights import Weights
+from ..training.environment import describe, kernels_are_on
+from ..training.job import Job
 from .cluster import cluster_workers
 from .progress import Display
 from .workers import Outcome, Task, Worker, local_workers
@@ -37,7 +41,7 @@ class Resources:
     def workers(self) -> Iterator[list[Worker]]:
         """A local worker starts its process when it first gets a run."""
         if self.cluster:
-            workers = cluster_workers(self.jobs, self.cluster, self.devices[0])
+            workers = cluster_workers(self.jobs, self.cluster, self.devices)
         else:
             workers = local_workers(self.jobs, self.threads, self.devices)
         try:
@@ -49,26 +53,24 @@ class Resources:
 
 class Runner:
     def __init__(
-        self, store: Store, resources: Resources, workers: list[Worker], console: Console
+        self, store: Store, resources: Resources, workers: list[Worker], console: Terminal
     ) -> None:
         self.store, self.resources, self.workers, self.console = store, resources, workers, console
         self.failures: list[Failure] = []
         self.stopping = threading.Event()
+        self.kernels = kernels_are_on()
+        self._say_once = cache(console.say)
 
     def estimator(self) -> Estimator:
-        records, cpu = self.store.records(), processor()
-        alike = cpu, self.resources.threads, getattr(self.workers[0], "device", "") == "cpu"
-
-        def hardware(record: Record) -> tuple[object, ...]:
-            found = record.environment.get
-            return found("processor"), found("threads"), found("device") == "cpu"
-
-        return Estimator(records, [record for record in records if hardware(record) == alike])
+        here = describe(torch.device(self.workers[0].device)) | {"threads": self.resources.threads}
+        records = self.store.records()
+        return Estimator(records, [r for r in records if r.hardware == hardware(here)])
 
     def done(self, job: Job) -> bool:
-        if self.resources.keep_weights and not self.store.path("weights", job.settings).exists():
-            return False
-        return self.store.get(job.settings) is not None
+        record = self.store.get(job.settings)
+        if record and self.resources.keep_weights:
+            return self.store.weights_path(record).exists()
+        return record is not None
 
     def train(self, jobs: list[Job]) -> None:
         failed = {failure.settings.key for failure in self.failures}
@@ -102,34 +104,48 @@ class Runner:
             raise
 
     def _train(self, job: Job, worker: Worker, display: Display) -> str | None:
-        settings, resources = job.settings, self.resources
-        with contextlib.ExitStack() as held:
-            try:
-                held.enter_context(self.store.lock(settings))
+        settings = job.settings
+        try:
+            with locked(self.store.path("locks", settings)) as has_lock:
                 if self.done(job):
                     return "made by another command"
-                self.store.tidy(settings)
-                task = Task(
-                    job, resources.threads, self.store.path("checkpoints", settings).absolute(),
-                    resources.checkpoint_seconds, resources.keep_weights,
-                )  # fmt: skip
+                if has_lock:
+                    self.store.tidy(settings)
+                else:
+                    self._say_once(
+                        f"The file system of {self.store.folder} has no locks. Results are safe, "
+                        "but commands that share the folder may repeat each other's runs."
+                    )
                 with display.running(job) as listener:
-                    outcome = worker.run(task, listener)
-                if record := outcome.record:
-                    if outcome.weights:
-                        path = self.store.path("weights", settings)
-                        save_weights(path, outcome.weights, job.split.item_ids)
-                    self.store.put(record)
-                    cap = ", at the cap" if record.reached_cap else ""
-                    return f"NDCG@10 {record.metrics['ndcg@10']:.4f} ({record.epochs} epochs{cap})"
-            except filelock.Timeout:  # Another command is training it.
-                return None
-            except OSError as error:
-                outcome = Outcome(cause=f"its result cannot be stored: {error}")
-            if self.stopping.is_set():
-                return None
-            failure = Failure(settings=settings, cause=outcome.cause, details=outcome.details)
-            self.failures.append(failure)
-            with contextlib.suppress(OSError):  # On a full disk, the terminal still says why.
-                self.store.put_failure(failure)
-            return f"FAILED: {failure.cause}"
+                    outcome = worker.run(self._task(job), listener)
+                if outcome.record:
+                    return self._keep(outcome.record, outcome.weights)
+        except filelock.Timeout:
+            self._say_once(f"{settings.label}: waiting for another command, which is training it.")
+            return None
+        except OSError as error:
+            outcome = Outcome(cause=f"its result cannot be stored: {error}")
+        if self.stopping.is_set():
+            return None
+        failure = Failure(settings=settings, cause=outcome.cause, details=outcome.details)
+        self.failures.append(failure)
+        with contextlib.suppress(OSError):  # On a full disk, the terminal still says why.
+            self.store.put_failure(failure)
+        return f"FAILED: {failure.cause}"
+
+    def _task(self, job: Job) -> Task:
+        return Task(
+            job=job,
+            threads=self.resources.threads,
+            kernels=self.kernels,
+            checkpoint=self.store.path("checkpoints", job.settings).absolute(),
+            checkpoint_seconds=self.resources.checkpoint_seconds,
+            keep_weights=self.resources.keep_weights,
+        )
+
+    def _keep(self, record: Record, weights: Weights | None) -> str:
+        if weights:
+            weights.save(self.store.weights_path(record))
+        self.store.put(record)
+        cap = ", at the cap" if record.reached_cap else ""
+        return f"NDCG@10 {mean_metric('ndcg@10', record.ranks):.4f} ({record.epochs} epochs{cap})"

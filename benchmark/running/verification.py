@@ -7,20 +7,24 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...datasets.loading import BUILT_IN
-from ..planning.planner import Cell, Planner
-from ..storage.records import OWN_LOSS, Record
+from ..planning.planner import Plan, Planner
+from ..reports.metrics import mean_metric
+from ..storage import protocols
+from ..storage.records import Record
+from ..storage.settings import OWN_LOSS
 from ..storage.store import Store
-from ..training.trainer import Job
+from ..training.job import Job
 from .progress import Display
 from .runner import Runner
 from .workers import Task, Worker
 
 
-def stored_cells(records: list[Record], planner: Planner) -> list[Cell]:
-    """The cells of those records that name built-in data and methods at hand."""
-    cells = []
+def stored_plans(records: list[Record], planner: Planner) -> list[Plan]:
+    """The plans of those records that name built-in data and methods at hand."""
+    plans = []
     for s in (record.settings for record in records):
-        if s.dataset in BUILT_IN and all(m.name in planner.registry.versions for m in s.methods):
+        at_hand = all(method.name in planner.registry.versions for method in s.methods)
+        if s.protocol == protocols.CURRENT and s.dataset in BUILT_IN and at_hand:
             axes: dict[str, list[Any]] = {
                 "datasets": [s.dataset],
                 "backbones": [s.backbone.name],
@@ -28,10 +32,11 @@ def stored_cells(records: list[Record], planner: Planner) -> list[Cell]:
                 "losses": [s.loss if s.loss != OWN_LOSS else "bce"],
                 "seeds": [s.seed],
             }
-            options = {m.name: {name: m.options[name] for name in m.changed} for m in s.methods}
+            options = {method.name: method.differences for method in s.methods}
+            options |= {"train": s.train.differences, "data": s.data.differences}
             with contextlib.suppress(InputError):  # An option has gone, so the run is stale.
-                cells += planner.cells(None, axes, {"train": s.train, "data": s.data, **options})
-    return cells
+                plans += planner.plans(None, axes, options)
+    return plans
 
 
 def verify(jobs: list[Job], runner: Runner) -> bool:
@@ -43,39 +48,50 @@ def verify(jobs: list[Job], runner: Runner) -> bool:
 
     def again(job: Job, worker: Worker, display: Display) -> str:
         old = stored[job.settings.key]
+        task = Task(job, old.environment["threads"], runner.kernels)
         with display.running(job) as listener:
-            outcome = worker.run(Task(job, old.environment["threads"]), listener)
+            outcome = worker.run(task, listener)
         if not (new := outcome.record):
             faults.append(job)
             return f"FAILED: {outcome.cause}"
+        note = "" if new.environment["kernels"] else " (with kernels off)"
         if new.ranks == old.ranks:
             identical.append(job)
-            return f"all {len(new.ranks):,} ranks agree"
-        changed = [
-            name for name, value in new.environment.items() if old.environment.get(name) != value
-        ]
-        if not changed:
+            return f"all {len(new.ranks):,} ranks agree{note}"
+        if not (why := _excuse(old, new)):
             faults.append(job)
+        now, before = (mean_metric("ndcg@10", record.ranks) for record in (new, old))
         return (
-            f"{np.mean(np.equal(new.ranks, old.ranks)):.1%} of ranks agree; NDCG@10 is "
-            f"{new.metrics['ndcg@10']:.4f} and was {old.metrics['ndcg@10']:.4f}; "
-            + (f"not the same: {', '.join(changed)}" if changed else "DIFFERENT on the same set-up")
+            f"{np.mean(np.equal(new.ranks, old.ranks)):.1%} of ranks agree{note}; NDCG@10 is "
+            f"{now:.4f} and was {before:.4f}; {why or 'DIFFERENT on the same set-up'}"
         )
 
     runner.each([job for job in jobs if job.settings.key in stored], again)
     runner.console.print(f"{len(identical)} of {len(stored)} runs gave identical ranks.")
     if others := len(runner.store.records()) - len(stored):
-        runner.console.print(f"{others} other stored runs are stale or were not named.")
+        runner.console.print(
+            f"{others} other stored runs are stale, have another protocol, or were not named."
+        )
     return not faults
+
+
+def _excuse(old: Record, new: Record) -> str:
+    """Why two runs with one key may differ; empty if they may not."""
+    changes = [
+        f"{name} is {value} and was {old.environment.get(name, 'not recorded')}"
+        for name, value in new.environment.items()
+        if old.environment.get(name) != value
+    ]
+    return f"not the same set-up: {', '.join(changes)}" if changes else ""
 
 
 def _none_found(store: Store) -> str:
     message = f"{store.folder} has none of these runs, so nothing can be verified."
     if records := store.records():
         newest = max(records, key=lambda record: record.finished).settings
+        protocol = ", ".join([f"protocol {newest.protocol}", *newest.changes])
         message += (
-            f" It has {len(records)} others; the newest is {newest.label}, with "
-            f"{', '.join(newest.changes) or 'default settings'}. Add --verify to the command that "
-            "made a run, with its data, plug-ins and options."
+            f" It has {len(records)} others; the newest is {newest.label}, with {protocol}. "
+            "Add --verify to the command that made a run, with its data, plug-ins and options."
         )
     return message

@@ -10,7 +10,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from concurrent.futures import wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, Protocol
@@ -21,6 +21,7 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from ...core.errors import ComponentError, InputError
 from ..storage.records import Record
+from ..storage.weights import Weights
 
 RUNS_A_GPU = 8
 # glibc would hand a step's buffers back to the system and fault them in again at the next.
@@ -34,6 +35,7 @@ Listener = Callable[[tuple[int, int] | str], object]
 class Task:
     job: Any
     threads: int
+    kernels: bool = True
     checkpoint: Path | None = None
     checkpoint_seconds: float = 0
     keep_weights: bool = False
@@ -44,12 +46,14 @@ class Outcome:
     """A record, or the cause of its absence."""
 
     record: Record | None = None
-    weights: dict[str, Any] = field(default_factory=dict)
+    weights: Weights | None = None
     cause: str = ""
     details: str = ""
 
 
 class Worker(Protocol):
+    device: str
+
     def run(self, task: Task, listener: Listener) -> Outcome: ...
 
     def stop(self) -> None: ...
@@ -64,22 +68,25 @@ def work(payload: bytes, device: str) -> Outcome:
     try:
         import torch
 
+        from ...kernels import use_kernels
+        from ..training.trained import weights_to_keep
         from ..training.trainer import train
 
         task: Task = cloudpickle.loads(payload)
-        with _one_at_a_time:
+        with _one_at_a_time, use_kernels(task.kernels):
             torch.set_num_threads(task.threads)
             torch.set_flush_denormal(True)
             record, weights = train(
                 task.job,
-                devices([device])[0],
-                task.checkpoint,
-                task.checkpoint_seconds,
-                lambda *progress: _tell(progress),
-                _tell,
+                device,
+                checkpoint_path=task.checkpoint,
+                checkpoint_seconds=task.checkpoint_seconds,
+                on_epoch=lambda *progress: _tell(progress),
+                say=_tell,
             )
-        kept = weights.items() if task.keep_weights else ()
-        return Outcome(record, {name: tensor.cpu().numpy() for name, tensor in kept})
+            return Outcome(
+                record, weights_to_keep(task.job, weights) if task.keep_weights else None
+            )
     except Exception as error:
         return failed(error)
 

@@ -1,40 +1,59 @@
 """A results folder. Folders merge by copying, since every file's name holds its key."""
 
-import json
+import lzma
+import re
 import uuid
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import BaseFileLock, FileLock
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from ...core.errors import InputError
-from ...core.files import replacing
-from .records import FORMAT, Failure, Record, Search, Settings, Stored, Use, digest, now
+from ...core.files import remove_partials, replacing
+from .migrations import upgrade
+from .records import FORMAT, Failure, HeldOut, Record, Search, Stored, Use, now
+from .settings import Settings, digest
 
 S = TypeVar("S", bound=Stored)
+ENDINGS = {
+    "runs": "json.xz",
+    "failures": "json",
+    "checkpoints": "pt",
+    "weights": "npz",
+    "locks": "lock",
+}
+OUR_NAME = re.compile(r"(.*_)?[0-9a-f]{16}\.json(\.xz)?")
 
 
 class Store:
-    """`warn` hears of damaged files, which move to `damaged/` unless `read_only`."""
+    """`warn` hears of files that cannot be read. With `read_only`, none is moved to `damaged/`."""
 
     def __init__(
         self, folder: Path, warn: Callable[[str], object] = print, read_only: bool = False
     ) -> None:
         self.folder, self.warn, self.read_only = folder, warn, read_only
         self._loaded: dict[Path, Stored] = {}
-        self._damaged: set[Path] = set()
+        self._unreadable: set[Path] = set()
 
-    def path(self, kind: str, settings: Settings) -> Path:
-        ending = {"checkpoints": "pt", "weights": "npz", "locks": "lock"}.get(kind, "json")
-        return self.folder / kind / f"{settings.stem}.{ending}"
+    def path(self, kind: str, settings: Settings, key: str | None = None) -> Path:
+        return self.folder / kind / f"{settings.file_stem(key)}.{ENDINGS[kind]}"
+
+    def weights_path(self, record: Record) -> Path:
+        return self.path("weights", record.settings, record.stored_key)
 
     def get(self, settings: Settings) -> Record | None:
-        return self._read(self.path("runs", settings), Record, settings.key)
+        record = self._record(self.path("runs", settings))
+        if record and record.key == settings.key:
+            return record
+        return self._uncompressed.get(settings.key)
 
     def records(self) -> list[Record]:
-        return list({record.key: record for record in self._all("runs", Record)}.values())
+        records = map(self._record, self._paths("runs"))
+        return list({record.key: record for record in records if record}.values())
 
     def failures(self) -> list[Failure]:
         return [f for f in self._all("failures", Failure) if not self.get(f.settings)]
@@ -42,26 +61,37 @@ class Store:
     def searches(self) -> list[Search]:
         return self._all("searches", Search)
 
-    def versions(self) -> dict[str, str]:
-        """Each method's version in the command that used it last."""
-        uses = [(use.time, use.name, use.version) for use in self._all("uses", Use)]
-        uses += [
-            (r.finished, *pair) for r in self.records() for pair in r.settings.versions.items()
-        ]
-        return {name: version for _, name, version in sorted(uses)}
+    def versions(self) -> dict[tuple[str, str], str]:
+        """Each method's version in the command that used it last, by protocol and name."""
+        uses = [(use.time, (use.protocol, use.name), use.version) for use in self._all("uses", Use)]
+        for record in self.records():
+            uses += [(record.finished, *pair) for pair in record.settings.versions.items()]
+        return {method: version for _, method, version in sorted(uses)}
 
     def note_use(self, asked: Iterable[Settings]) -> None:
         """Needed only on going back to an earlier version."""
         last = self.versions()
-        for name, version in {pair for settings in asked for pair in settings.versions.items()}:
-            if last.get(name, version) != version:
-                use = Use(name=name, version=version, time=now())
-                self._write(self.folder / "uses" / f"{digest([name, version])}.json", use)
+        for method, version in {pair for settings in asked for pair in settings.versions.items()}:
+            if last.get(method, version) != version:
+                use = Use(protocol=method[0], name=method[1], version=version, time=now())
+                self._write(self.folder / "uses" / f"{digest([*method, version])}.json", use)
 
     def put(self, record: Record) -> None:
-        self._write(self.path("runs", record.settings), record)
+        shared = self._held_out_path(record.settings)
+        known = self._read(shared, HeldOut)
+        if not known or (record.held_out.item_counts and not known.item_counts):
+            self._write(shared, record.held_out)
+        if (path := self.path("runs", record.settings)).exists() and not self._record(path):
+            self._move_to_damaged(path)
+        self._write(path, record)
         for kind in "checkpoints", "failures":
             self.path(kind, record.settings).unlink(missing_ok=True)
+
+    def restore_held_out(self, settings: Settings, make: Callable[[], HeldOut]) -> None:
+        """For a run that was copied here without its split's file."""
+        shared = self._held_out_path(settings)
+        if self.path("runs", settings).exists() and not self._read(shared, HeldOut):
+            self._write(shared, make())
 
     def put_failure(self, failure: Failure) -> None:
         self._write(self.path("failures", failure.settings), failure)
@@ -70,63 +100,83 @@ class Store:
         name = digest([search.budget, search.seeds, *(trial.key for trial in search.trials)])
         self._write(self.folder / "searches" / f"{name}.json", search)
 
-    def lock(self, settings: Settings) -> BaseFileLock:
-        """Held while a run trains. The system frees it if its holder dies."""
-        (path := self.path("locks", settings)).parent.mkdir(parents=True, exist_ok=True)
-        return FileLock(path, blocking=False)
-
     def tidy(self, settings: Settings) -> None:
         """Remove what a killed writer left. Call it with the run's lock held."""
-        for partial in self.folder.glob(f"*/{settings.stem}.*.partial"):
-            partial.unlink(missing_ok=True)
+        remove_partials(self.folder, f"*/{settings.file_stem()}.*")
 
-    def _write(self, path: Path, stored: Stored) -> None:
-        with replacing(path) as file:
-            file.write(stored.model_dump_json().encode() + b"\n")
-        self._loaded[path] = stored
+    @cached_property
+    def _uncompressed(self) -> dict[str, Record]:
+        """Records of format 1, whose names do not hold today's key, and any that were unpacked."""
+        records = (self._record(path) for path in self._paths("runs") if path.suffix == ".json")
+        return {record.key: record for record in records if record}
+
+    def _held_out_path(self, settings: Settings) -> Path:
+        return self.folder / "splits" / f"{settings.fingerprint}.json.xz"
+
+    def _paths(self, kind: str) -> list[Path]:
+        folder = self.folder / kind
+        return sorted([*folder.glob("[!.]*.json"), *folder.glob("[!.]*.json.xz")])
 
     def _all(self, kind: str, model: type[S]) -> list[S]:
-        paths = sorted((self.folder / kind).glob("[!.]*.json"))
-        return [stored for path in paths if (stored := self._read(path, model))]
+        return [stored for path in self._paths(kind) if (stored := self._read(path, model))]
 
-    def _read(self, path: Path, model: type[S], key: str | None = None) -> S | None:
+    def _record(self, path: Path) -> Record | None:
+        """The record in this file, joined to its split's."""
+        record = self._read(path, Record)
+        if record is None or record.held_out.users:
+            return record
+        shared = self._held_out_path(record.settings)
+        if not (held_out := self._read(shared, HeldOut)):
+            self._warn_once(
+                shared,
+                f"{shared} is missing, so the runs on {record.settings.dataset} cannot be shown. "
+                "Copy it from the folder that they came from, or repeat their command.",
+            )
+            return None
+        self._loaded[path] = record = record.model_copy(update={"held_out": held_out})
+        return record
+
+    def _write(self, path: Path, stored: Stored) -> None:
+        text = stored.model_dump_json().encode() + b"\n"
+        with replacing(path) as file:
+            file.write(lzma.compress(text) if path.suffix == ".xz" else text)
+        self._loaded[path] = stored
+
+    def _read(self, path: Path, model: type[S]) -> S | None:
         if isinstance(known := self._loaded.get(path), model):
             return known
         try:
-            text = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-        except (FileNotFoundError, NotADirectoryError):
+            raw = path.read_bytes()
+            text = lzma.decompress(raw) if path.suffix == ".xz" else raw.decode("utf-8-sig")
+            content = from_json(text)
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return None
+        except (ValueError, lzma.LZMAError) as error:
+            if OUR_NAME.fullmatch(path.name):
+                moved = "" if self.read_only else f" It was moved to {self._move_to_damaged(path)}."
+                self._warn_once(path, f"{path} is damaged ({error}), and counts as not run.{moved}")
             return None
         try:
-            stored = model.model_validate_json(text)
-        except ValidationError as error:
-            _refuse_newer(path, text)
-            self._set_aside(path, error.errors()[0]["msg"])
+            if content["format"] > FORMAT and OUR_NAME.fullmatch(path.name):
+                raise InputError(f"{path} was written by a later nsbench. Upgrade to read it.")
+            self._loaded[path] = stored = model.model_validate(upgrade(path.parent.name, content))
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError) as error:
+            if OUR_NAME.fullmatch(path.name):  # It is whole, so it stays where it is.
+                why = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+                self._warn_once(path, f"{path} cannot be used ({why}), and counts as not run.")
             return None
-        if key and getattr(stored, "key", key) != key:
-            self._set_aside(path, "it holds another run")
-            return None
-        self._loaded[path] = stored
         return stored
 
-    def _set_aside(self, path: Path, why: str) -> None:
-        message = f"{path} is damaged ({why})"
-        if not self.read_only:
-            aside = self.folder / "damaged" / f"{path.name}.{uuid.uuid4().hex[:8]}"
-            aside.parent.mkdir(exist_ok=True)
-            try:
-                path.replace(aside)
-            except FileNotFoundError:  # Another command got there first.
-                return
-            self.warn(f"{message}. It was moved to {aside}, and counts as not run.")
-        elif path not in self._damaged:
-            self._damaged.add(path)
-            self.warn(f"{message}, and counts as not run.")
+    def _move_to_damaged(self, path: Path) -> Path:
+        aside = self.folder / "damaged" / f"{path.name}.{uuid.uuid4().hex[:8]}"
+        aside.parent.mkdir(exist_ok=True)
+        with suppress(FileNotFoundError):  # Another command got there first.
+            path.replace(aside)
+        return aside
 
-
-def _refuse_newer(path: Path, text: bytes) -> None:
-    try:
-        newer = json.loads(text)["format"] > FORMAT
-    except (ValueError, LookupError, TypeError):
-        return
-    if newer:
-        raise InputError(f"{path} was written by a later nsbench. Upgrade to read it.")
+    def _warn_once(self, path: Path, message: str) -> None:
+        if path not in self._unreadable:
+            self._unreadable.add(path)
+            self.warn(message)

@@ -1,7 +1,7 @@
 """A run's state between epochs, on disk."""
 
-import pickle
 import time
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,10 @@ class Checkpoint:
         if self.path is None:
             return None
         try:
+            with zipfile.ZipFile(self.path) as archive:
+                if archive.testzip():  # torch writes checksums, but does not read them.
+                    return None
             stored = torch.load(self.path, map_location=device, weights_only=True)
-        except (OSError, RuntimeError, EOFError, LookupError, ValueError, pickle.UnpicklingError):
+        except Exception:  # Damage to an archive can raise nearly anything.
             return None
         return stored["state"] if stored["environment"] == self.environment else None

@@ -17,13 +17,18 @@ def processor() -> str:
     return model[1] if model else platform.processor() or platform.machine()
 
 
+def kernels_are_on() -> bool:
+    return fused(torch.empty(0))
+
+
 def describe(device: torch.device) -> dict[str, Any]:
     return {
         **{package: version(package) for package in ("nsbench", "torch", "numba", "numpy")},
         "python": platform.python_version(),
         "system": platform.system(),
         "processor": processor(),
+        "instructions": torch.backends.cpu.get_cpu_capability(),
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
         "threads": torch.get_num_threads(),
-        "kernels": fused(torch.empty(0, device=device)),
+        "kernels": device.type == "cpu" and kernels_are_on(),
     }

@@ -5,7 +5,6 @@ import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -20,36 +19,28 @@ from ...backbones.checks import leaks
 from ...core.component import construct
 from ...core.errors import InputError
 from ...datasets.batches import Schedule
-from ...datasets.sequences import Split
-from ...datasets.summary import Summary
-from ...samplers import Sampler, Step
+from ...samplers import Step
 from ...samplers.base import why_not_saved
 from ...samplers.losses import LOSSES
 from ..plugins.blame import blame
-from ..storage.records import SELECTION, Record, Settings, Training, digest, metric, now
+from ..reports.metrics import mean_metric
+from ..storage.records import SELECTION, Record, now
+from ..storage.settings import digest
 from .checkpoints import Checkpoint
 from .diagnostics import Diagnostics
 from .environment import describe
 from .evaluation import rank_targets
+from .job import Job
 from .optimiser import FlatAdam
+from .top_lists import top_counts
 
-
-@dataclass(frozen=True)
-class Job:
-    """A run's settings, with the data and classes that they name."""
-
-    settings: Settings
-    split: Split
-    summary: Summary
-    sampler: type[Sampler]
-    backbones: tuple[type[Backbone], ...]
-    """The model, then its peer if it has one."""
+ROUGH_CURVES = ("train_seconds", "valid_seconds", "hardness", "coverage", "later_item_share")
 
 
 class Trainer:
     def __init__(self, job: Job, device: torch.device) -> None:
         self.job, self.device, settings = job, device, job.settings
-        self.options = Training(**settings.train)
+        self.options = job.options
         self.prefix = self.options.schedule == "prefix"
         self.models = nn.ModuleList()
         for kind, method in zip(job.backbones, settings.models, strict=True):
@@ -101,7 +92,8 @@ class Trainer:
             for s in self.train_schedules
         }
         steps = zip(*streams.values(), strict=True)
-        while ready := list(islice(steps, 16)):  # Built in a row, they find their code cached.
+        # Sixteen at a time: between steps, the code that builds them would leave the CPU's cache.
+        while ready := list(islice(steps, 16)):
             for batches in ready:
                 by_padding = dict(zip(streams, batches, strict=True))
                 yield tuple(by_padding[schedule.pad] for schedule in self.train_schedules)
@@ -113,10 +105,18 @@ class Trainer:
             with blame(type(model)):
                 outputs.append((model.queries(batch), model.table))
         ranking_loss = LOSSES.get(self.job.settings.loss, LOSSES["bce"])
+        queries, table = outputs[0]
         step = Step(
-            *outputs[0], batch.targets, batch.history, batch.target_ids,
-            epoch, ranking_loss, generator, outputs[1] if len(outputs) > 1 else None,
-        )  # fmt: skip
+            queries=queries,
+            table=table,
+            targets=batch.targets,
+            history=batch.history,
+            target_ids=batch.target_ids,
+            epoch=epoch,
+            ranking_loss=ranking_loss,
+            generator=generator,
+            peer_output=outputs[1] if len(outputs) > 1 else None,
+        )
         with blame(self.job.sampler):
             loss = self.sampler.loss(step)
             if not isinstance(loss, Tensor) or loss.ndim or not loss.requires_grad:
@@ -154,9 +154,7 @@ class Trainer:
         row = self.train_epoch(len(self.history))
         trained = time.perf_counter()
         ranks = rank_targets(self.model, self.valid_schedule)
-        row |= {
-            f"valid_{name}": float(metric(name, ranks).mean()) for name in ("ndcg@10", SELECTION)
-        }
+        row |= {f"valid_{name}": mean_metric(name, ranks) for name in ("ndcg@10", SELECTION)}
         row |= {"train_seconds": trained - began, "valid_seconds": time.perf_counter() - trained}
         self.history.append(row)
         if len(self.history) == 1:
@@ -188,22 +186,27 @@ class Trainer:
     def test(self) -> Record:
         self.model.load_state_dict(self.best_weights)
         self.refuse_leaks()
-        split, names = self.job.split, dict.fromkeys(name for row in self.history for name in row)
+        names = dict.fromkeys(name for row in self.history for name in row)
+        schedule = self.schedule("test", type(self.model))
         return Record(
-            key=self.job.settings.key,
+            stored_key=self.job.settings.key,
             settings=self.job.settings,
             data=self.job.summary,
             environment=describe(self.device),
             finished=now(),
             best_epoch=self.best_epoch,
-            curves={name: [_short(row.get(name)) for row in self.history] for name in names},
-            users=[split.user_ids[user] for user in split.test.target_users],
-            ranks=rank_targets(self.model, self.schedule("test", type(self.model))).tolist(),
+            reached_cap=len(self.history) < self.best_epoch + self.options.patience,
+            curves={name: [_short(name, row.get(name)) for row in self.history] for name in names},
+            ranks=rank_targets(self.model, schedule).tolist(),
+            top_counts=top_counts(self.model, schedule),
+            held_out=self.job.held_out(),
         )
 
 
-def _short(value: float | None) -> float | None:
-    return None if value is None else float(f"{value:.7g}")
+def _short(curve: str, value: float | None) -> float | None:
+    """With no more digits than the curve needs: they are most of its size on disk."""
+    digits = 3 if curve in ROUGH_CURVES else 6
+    return None if value is None else float(f"{value:.{digits}g}")
 
 
 def train(

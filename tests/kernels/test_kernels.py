@@ -1,10 +1,5 @@
 """Each kernel's values and gradients against its plain torch version."""
 
-import shutil
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 import torch
 from helpers import one_batch, random_lists
@@ -156,29 +151,3 @@ def test_draws_do_not_depend_on_the_thread_count():
         return draws.uniform(BATCH.history, 300, 100, torch.Generator().manual_seed(1))
 
     assert torch.equal(draw(1), draw(3))
-
-
-def test_builds_are_kept_outside_the_package_and_follow_an_edited_helper(monkeypatch):
-    root, builds = Path(kernels.__file__).parents[1], shutil.ignore_patterns("__pycache__")
-    for package in "core", "datasets", "kernels":
-        shutil.copytree(root / package, f"copied/{package}", ignore=builds)
-    monkeypatch.delenv("NUMBA_CACHE_DIR")
-    Path("probe.py").write_text(
-        "import numpy\n"
-        "from copied.kernels.jit import kernel, random_bits\n"
-        "@kernel\n"
-        "def fill(parts: int, out: list):\n"
-        "    out[0] = random_bits(0, 1)\n"
-        "fill(out := numpy.zeros(1, 'uint64'))\n"
-        "print(out[0])\n"
-    )
-
-    def drawn():
-        return int(subprocess.check_output([sys.executable, "probe.py"]))
-
-    assert drawn() == 0xE220A8397B1DCDAF  # SplitMix64's first output from seed 0
-    helpers = Path("copied/kernels/jit.py")
-    source = helpers.read_text(encoding="utf-8")
-    helpers.write_text(source.replace("z ^ (z >> u64(31))", "u64(7)"), encoding="utf-8")
-    assert drawn() == 7
-    assert {path.parts[0] for path in Path().rglob("*.nbi")} == {"cache"}

@@ -4,7 +4,7 @@ import warnings
 
 import matplotlib as mpl
 
-from ..style import Look
+from ..style import Style
 from ..views import View
 from . import overviews, training
 from .canvas import THEME, Canvas, Picture
@@ -15,8 +15,8 @@ FIGURES = (
 )
 
 
-def pictures(view: View, looks: dict[str, Look]) -> list[Picture]:
+def pictures(view: View, styles: dict[str, Style]) -> list[Picture]:
     with mpl.rc_context(THEME), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in another script.
-        canvas = Canvas(view, looks)
+        canvas = Canvas(view, styles)
         return [picture for draw in FIGURES if (picture := draw(canvas))]

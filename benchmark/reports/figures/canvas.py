@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ..style import Look
+from ..style import Style
 from ..views import Cell, Panel, View
 
 WIDTH = 7.0  # inches: a two-column page
@@ -37,8 +37,8 @@ class Picture:
 class Canvas:
     """`cells` are the runs of one backbone and loss: SASRec with BCE, or else the fullest."""
 
-    def __init__(self, view: View, looks: dict[str, Look]) -> None:
-        self.view, self.looks = view, looks
+    def __init__(self, view: View, styles: dict[str, Style]) -> None:
+        self.view, self.styles = view, styles
         sizes = Counter[tuple[str, str]]()
         for panel, cells in view.panels.items():
             sizes[panel[1:]] += len(cells)
@@ -75,7 +75,7 @@ class Canvas:
         ]
         handles = [
             Line2D([], [], color=k.colour, ls="" if markers else k.line, marker=k.marker * markers)
-            for k in map(self.looks.__getitem__, names)
+            for k in map(self.styles.__getitem__, names)
         ]
         titles = [self.title("sampler", name) for name in names]
         columns = max(1, min(6, 100 // (max(map(len, titles)) + 7)))

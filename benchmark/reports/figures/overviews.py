@@ -19,26 +19,26 @@ SLANTED: dict[str, Any] = {"rotation": 45, "ha": "left", "rotation_mode": "ancho
 
 def ranks(canvas: Canvas) -> Picture | None:
     real = [cells for name, cells in canvas.cells.items() if name != "synthetic"]
-    blocks = [cells for cells in real if len(cells) >= 3]
-    names = [name for name in canvas.view.samplers if all(name in cells for cells in blocks)]
-    if len(blocks) < 2 or len(names) < 3:
+    bands = [cells for cells in real if len(cells) >= 3]
+    names = [name for name in canvas.view.samplers if all(name in cells for cells in bands)]
+    if len(bands) < 2 or len(names) < 3:
         return None
-    found = rank_methods(np.array([[c[name].mean(HEADLINE) for name in names] for c in blocks]))
+    found = rank_methods(np.array([[c[name].mean(HEADLINE) for name in names] for c in bands]))
     order, difference = np.argsort(found.mean_ranks), found.critical_difference
     ranks = found.mean_ranks[order]
     figure = Figure((WIDTH, 1.1 + 0.22 * len(names)), layout="constrained")
     ax = figure.add_subplot(xlabel="Mean rank (1 is best)", ylim=(-0.6, len(names) - 0.4))
     for y, (index, rank) in enumerate(zip(order, ranks, strict=True)):
-        look = canvas.looks[names[index]]
-        ax.plot([rank - difference / 2, rank + difference / 2], [y, y], color=look.colour, lw=1.5)
-        ax.plot(rank, y, look.marker, color=look.colour, ms=7)
+        style = canvas.styles[names[index]]
+        ax.plot([rank - difference / 2, rank + difference / 2], [y, y], color=style.colour, lw=1.5)
+        ax.plot(rank, y, style.marker, color=style.colour, ms=7)
     titles = [f"{canvas.title('sampler', names[i])} ({found.mean_ranks[i]:.1f})" for i in order]
     ax.set_yticks(range(len(names)), titles)
     ax.set_xticks(range(1, len(names) + 1))
     ax.invert_yaxis()
     ax.set_title(f"Critical difference {difference:.2f}; Friedman p = {found.friedman_p:.2g}")
     caption = (
-        f"By test NDCG@10 on {len(blocks)} data sets. Each bar is one critical difference "
+        f"By test NDCG@10 on {len(bands)} data sets. Each bar is one critical difference "
         "long: samplers whose bars do not overlap differ by Nemenyi's test at 0.05. "
         + canvas.setting
     )
@@ -103,12 +103,12 @@ def sensitivity(canvas: Canvas) -> Picture | None:
     keys = sorted(points)
     figure, axes = canvas.panels([canvas.title("sampler", name) for name, _ in keys])
     for ax, (name, option) in zip(axes, keys, strict=True):
-        values, look = {point[0] for point in points[name, option]}, canvas.looks[name]
+        values, style = {point[0] for point in points[name, option]}, canvas.styles[name]
         levels = sorted(values, key=lambda level: (isinstance(level, str), level))
         ax.axhline(0, color="0.8", lw=0.8)
         for value, change, chosen in points[name, option]:
-            fill = look.colour if chosen else "none"
-            ax.plot(levels.index(value), change, look.marker, color=look.colour, mfc=fill, ms=7)
+            fill = style.colour if chosen else "none"
+            ax.plot(levels.index(value), change, style.marker, color=style.colour, mfc=fill, ms=7)
         ax.set_xticks(range(len(levels)), [str(level) for level in levels])
         ax.set(xlabel=option, ylabel="Change, per cent", xlim=(-0.5, len(levels) - 0.5))
     caption = (

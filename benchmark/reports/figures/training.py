@@ -23,10 +23,10 @@ DIAGNOSTICS = {
 
 def _curves(canvas: Canvas, ax: Axes, cells: dict[str, Cell], curve: str) -> None:
     for name, cell in cells.items():
-        values, look = cell.curve(curve), canvas.looks[name]
-        marker = look.marker if len(values) == 1 else ""
+        values, style = cell.curve(curve), canvas.styles[name]
+        marker = style.marker if len(values) == 1 else ""
         ax.plot(
-            np.arange(1, len(values) + 1), values, color=look.colour, ls=look.line, marker=marker
+            np.arange(1, len(values) + 1), values, color=style.colour, ls=style.line, marker=marker
         )
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
 
@@ -36,7 +36,7 @@ def losses(canvas: Canvas) -> Picture | None:
     if not runs:
         return None
     figure, axes = canvas.panels([canvas.title("dataset", name) for name in runs])
-    colour = canvas.looks["mdcns"].colour
+    colour = canvas.styles["mdcns"].colour
     for ax, cell in zip(axes, runs.values(), strict=True):
         total, ranking = cell.curve("loss"), cell.curve("ranking_loss")
         epochs = np.arange(1, len(total) + 1)
@@ -56,8 +56,8 @@ def time(canvas: Canvas) -> Picture:
     figure, panels = canvas.by_dataset("Seconds to the best epoch", "Test NDCG@10")
     for ax, cells in panels:
         for name, cell in cells.items():
-            seconds, look = cell.seconds_to_best, canvas.looks[name]
-            ax.plot(seconds, cell.mean(HEADLINE), look.marker, color=look.colour, ms=7)
+            seconds, style = cell.seconds_to_best, canvas.styles[name]
+            ax.plot(seconds, cell.mean(HEADLINE), style.marker, color=style.colour, ms=7)
         ax.set_xscale("log")
         ax.margins(0.1)
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..comparisons import best_baseline, stand_in_note
 from ..statistics import LEVEL, percent_change
-from ..table import Block, Entry, Table, entries, p_value, signed
+from ..table import Band, Entry, Table, entries, p_value, signed
 from ..views import HEADLINE, Panel, View
 from . import facts
 from .reproduction import comparable
@@ -74,7 +74,7 @@ def _notes(lines: list[dict[str, Any]]) -> list[str]:
 
 
 def judge(view: View) -> tuple[list[Finding], Table]:
-    findings, blocks, tidy = [], [], []
+    findings, bands, tidy = [], [], []
     for claim in CLAIMS:
         panels = dict.fromkeys(Panel(*r.cell[:3]) for r in facts.rows() if r.table in claim.tables)
         judged = [_in_setting(claim, view, panel) for panel in panels]
@@ -86,8 +86,8 @@ def judge(view: View) -> tuple[list[Finding], Table]:
         findings.append(Finding(claim.text, overall, evidence))
         tidy += [*lines, {"claim": claim.text, "dataset": "all", "verdict": overall, "note": ""}]
         total = [Entry(f"All {len(panels)} settings"), Entry(overall, 1), *entries("", "", "")]
-        blocks.append(Block(claim.text, [*(row for _, row in judged if row), total]))
+        bands.append(Band(claim.text, [*(row for _, row in judged if row), total]))
     header = ["Claim", "Setting", "Verdict", "Against", "Lead", "p"]
     columns = ["claim", "dataset", "backbone", "loss", "verdict", "versus", "percent", "p", "note"]
     notes, frame = " ".join([RULE, *_notes(tidy)]), pd.DataFrame(tidy, columns=columns)
-    return findings, Table("claims", "The paper's claims", notes, header, blocks, frame, 4)
+    return findings, Table("claims", "The paper's claims", notes, header, bands, frame, 4)

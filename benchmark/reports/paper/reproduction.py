@@ -4,7 +4,7 @@ import pandas as pd
 from scipy import stats
 
 from ..statistics import percent_change
-from ..table import Block, Table, entries, signed
+from ..table import Band, Table, entries, signed
 from ..views import HEADLINE, Cell, Panel, View
 from . import facts
 
@@ -15,7 +15,7 @@ def comparable(view: View, panel: Panel) -> dict[str, Cell]:
 
 
 def beside_paper(view: View) -> Table:
-    tidy, blocks, seen = [], dict[Panel, Block](), set()
+    tidy, bands, seen = [], dict[Panel, Band](), set()
     for row in facts.rows():
         panel = Panel(*row.cell[:3])
         cell = comparable(view, panel).get(row.sampler)
@@ -30,7 +30,7 @@ def beside_paper(view: View) -> Table:
             line |= {"low": ours.low, "high": ours.high, "sd": cell.deviation(metric)}
             if metric == HEADLINE and row.cell not in seen:
                 seen.add(row.cell)
-                blocks.setdefault(panel, Block(view.panel_title(panel), [])).rows.append(
+                bands.setdefault(panel, Band(view.panel_title(panel), [])).rows.append(
                     entries(
                         facts.SAMPLER_TITLES[row.sampler], len(cell.records), f"{value:.4f}",
                         f"{ours.mean:.4f}", signed(change, "+.1f", "%"),
@@ -47,11 +47,11 @@ def beside_paper(view: View) -> Table:
     header = ["Setting", "Method", "Seeds", "Paper", "Here", "Difference", "Interval here"]
     columns = [*tidy[0], "ours", "difference", "percent", "low", "high", "sd"]
     frame = pd.DataFrame(tidy, columns=list(dict.fromkeys(columns)))
-    return Table("reproduction", "Beside the paper", notes, header, list(blocks.values()), frame)
+    return Table("reproduction", "Beside the paper", notes, header, list(bands.values()), frame)
 
 
 def agreement(view: View) -> Table:
-    tidy, blocks = [], []
+    tidy, bands = [], []
     for dataset in facts.DATASETS:
         cells = comparable(view, Panel(dataset, "sasrec", "bce"))
         rows = [
@@ -66,9 +66,9 @@ def agreement(view: View) -> Table:
             tidy.append((dataset, *best, len(rows), tau, rho))
             names = [facts.SAMPLER_TITLES[name] for name in best]
             shown = entries(*names, len(rows), signed(tau, ".2f"), signed(rho, ".2f"))
-            blocks.append(Block(facts.DATASET_TITLES[dataset], [shown]))
+            bands.append(Band(facts.DATASET_TITLES[dataset], [shown]))
     header = ["Data set", "Paper's best", "Best here", "Samplers", "Kendall", "Spearman"]
     columns = ["dataset", "paper_best", "our_best", "samplers", "kendall_tau", "spearman_rho"]
     notes = "Rank correlation of the samplers' NDCG@10 with the paper's Table 3."
     frame = pd.DataFrame(tidy, columns=columns)
-    return Table("agreement", "Agreement on the order", notes, header, blocks, frame, 3)
+    return Table("agreement", "Agreement on the order", notes, header, bands, frame, 3)

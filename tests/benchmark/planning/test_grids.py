@@ -15,7 +15,7 @@ def names(cells):
 
 
 def test_the_full_grid_has_every_run_once_and_the_papers_first():
-    full, published = names(session("full").cells), names(session("paper").cells)
+    full, published = names(session("full").plans), names(session("paper").plans)
     assert len(full) == len(set(full)) == 1620 + 3 * (4 * 3 + 4)
     assert sum(cell[3] in facts.NINE for cell in full) == 1620
     assert {cell[:4] for cell in published} == {row.cell for row in facts.rows()}
@@ -26,7 +26,7 @@ def test_the_full_grid_has_every_run_once_and_the_papers_first():
 def test_kuairand_has_its_own_m_and_a_loss_of_its_own_runs_once():
     cells = session(
         datasets=["kuairand", "toys"], samplers=["mdcns", "softmax"], losses=["bce", "bpr"]
-    ).cells
+    ).plans
     assert {c.dataset: c.sampler.options["m"] for c in cells if c.peer} == {
         "kuairand": 10,
         "toys": 1,
@@ -43,15 +43,15 @@ def test_a_grid_file():
         '[[block]]\n[[block]]\nseeds = [5]\nset = { "dns+.m" = 2 }\n',
         encoding="utf-8",
     )
-    cells = session("study/grid.toml", epochs=3).cells
+    cells = session("study/grid.toml", epochs=3).plans
     found = [(c.dataset, c.seed, c.sampler.options["m"], c.train.epochs) for c in cells]
     assert found == [("log", 0, 4, 3), ("log", 5, 2, 3)]
 
 
 def test_shards_divide_the_grid():
-    shards = [names(session("table3", shard=(index, 9)).cells) for index in range(1, 10)]
+    shards = [names(session("table3", shard=(index, 9)).plans) for index in range(1, 10)]
     assert sorted(cell for shard in shards for cell in shard) == sorted(
-        names(session("table3").cells)
+        names(session("table3").plans)
     )
     assert max(sum(cell[3] == "mdcns" for cell in shard) for shard in shards) <= 4
 
@@ -59,11 +59,11 @@ def test_shards_divide_the_grid():
 def test_trials_are_distinct_and_seeded_and_start_at_the_default():
     asked = session(samplers=["mdcns", "dns+", "rns"], options={"mdcns.tau": 3})
     mdcns, dns, rns = (
-        [t.sampler for t in trials(c, 9, asked.planner.registry)] for c in asked.cells
+        [t.sampler for t in trials(c, 9, asked.planner.registry)] for c in asked.plans
     )
-    assert (mdcns[0], len({m.changes for m in mdcns})) == (asked.cells[0].sampler, 9)
+    assert (mdcns[0], len({m.changes for m in mdcns})) == (asked.plans[0].sampler, 9)
     assert {m.options["tau"] for m in mdcns} == {3}
-    assert [t.sampler for t in trials(asked.cells[0], 4, asked.planner.registry)] == mdcns[:4]
+    assert [t.sampler for t in trials(asked.plans[0], 4, asked.planner.registry)] == mdcns[:4]
     assert (sorted(m.options["m"] for m in dns), len(rns)) == ([2, 3, 5, 10, 20, 30, 50], 1)
 
 

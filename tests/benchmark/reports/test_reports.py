@@ -1,4 +1,5 @@
 import csv
+import os
 import shutil
 import subprocess
 import sys
@@ -11,13 +12,13 @@ from helpers import fake_record
 from scipy import stats
 
 from nsbench.benchmark.reports import figures
+from nsbench.benchmark.reports.metrics import metric
 from nsbench.benchmark.reports.paper import facts
 from nsbench.benchmark.reports.paper.claims import judge
 from nsbench.benchmark.reports.views import views
 from nsbench.benchmark.reports.writing import write_reports
-from nsbench.benchmark.storage.records import metric
 from nsbench.benchmark.storage.store import Store
-from nsbench.core.terminal import new_console
+from nsbench.core.terminal import Terminal
 from nsbench.datasets import InputError
 
 OUT = Path("out")
@@ -37,7 +38,7 @@ def report(monkeypatch):
         with monkeypatch.context() as patch:
             if not drawn:
                 patch.setattr(figures, "pictures", lambda *_: [])
-            write_reports(store, OUT, new_console(quiet=True), [r.settings for r in asked])
+            write_reports(store, OUT, Terminal(quiet=True), [r.settings for r in asked])
         return table("table3").query("metric == 'ndcg@10'").set_index("sampler")
 
     return build
@@ -103,10 +104,10 @@ def test_other_settings_stand_beside_the_nearest_that_has_the_same_cell(report):
         fake_record(hits(0.4), dataset="raw", data=every),
         fake_record(hits(0.8), dataset="raw", data={"core": 2}, fingerprint="c"),
     ])  # fmt: skip
-    found = table("settings")
+    found = table("settings").replace(r"protocol [\d.]+(, )?", "", regex=True)
     assert found[["main", "other", "percent"]].values.tolist() == [
         ["data.core=2", "data.targets=all", -50],
-        ["default settings", "train.schedule=prefix", 25],
+        ["", "train.schedule=prefix", 25],
         ["data.targets=all", "data.ties=shuffle, data.targets=all", -75],
     ]
     expected = stats.ttest_rel(*(metric("ndcg@10", hits(share)) for share in (0.2, 0.25))).pvalue
@@ -141,6 +142,30 @@ def test_a_users_own_file_is_never_replaced(report):
     with pytest.raises(InputError, match=r"would replace out/tables\.tex"):
         report([fake_record(hits(0.1))])
     assert (OUT / "tables.tex").read_text() == "mine"
+
+
+def test_an_edited_report_stays_and_a_killed_one_leaves_nothing(report):
+    report([fake_record(hits(0.1))])
+    (OUT / "table3.tex").write_text("mine")
+    (OUT / "table3.csv.0123abcd.partial").touch()
+    for share in 0.2, 0.3:
+        report([fake_record(hits(share))])
+        assert (OUT / "table3.tex").read_text() == "mine"
+        assert f"{share:.4f}" in (OUT / "table3.new.tex").read_text()
+    assert not list(OUT.glob("*.partial"))
+    (OUT / "table3.tex").unlink()
+    report([])
+    assert [path.name for path in OUT.glob("table3*.tex")] == ["table3.tex"]
+
+
+def test_a_report_of_the_first_release_is_replaced_unless_it_was_edited_since(report):
+    OUT.mkdir()
+    for age, name in enumerate(["table3.tex", ".generated", "table3.md"]):
+        (OUT / name).write_text("table3.md\ntable3.tex\n")
+        os.utime(OUT / name, (1e9 - age, 1e9 - age))
+    report([fake_record(hits(0.1))])
+    assert "0.1000" in (OUT / "table3.md").read_text()
+    assert "0.1000" not in (OUT / "table3.tex").read_text()
 
 
 def test_stale_runs_leave_the_tables_but_not_the_list(report):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from nsbench.benchmark.reports.metrics import metric
 from nsbench.benchmark.reports.statistics import holm, mean_over_targets, rank_methods
-from nsbench.benchmark.storage.records import metric
 from nsbench.datasets import load
 
 

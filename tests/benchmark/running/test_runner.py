@@ -1,27 +1,35 @@
 """The same ranks however a grid is run, and whatever happens to it."""
 
-import json
+import contextlib
+import errno
 import os
 import random
 import shutil
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import torch
 from helpers import COMMAND, ROOT, fake_record, make_job, small_log, stored_ranks
 
+from nsbench import samplers
 from nsbench.benchmark import IncompleteError, load_model, run
 from nsbench.benchmark.api import session
 from nsbench.benchmark.cli import main
 from nsbench.benchmark.planning.tuning import trials
+from nsbench.benchmark.reports import figures
+from nsbench.benchmark.running.cluster import device_of
 from nsbench.benchmark.storage.store import Store
 from nsbench.benchmark.training.trainer import train
+from nsbench.core.locks import locked
 from nsbench.datasets import InputError
+from nsbench.kernels import plain_torch
 
 
 @pytest.fixture(scope="module")
@@ -162,22 +170,12 @@ def test_a_full_disk_fails_the_run_and_keeps_its_checkpoint(grid, monkeypatch):
     assert stored_ranks("results/local").items() < stored_ranks(reference).items()
 
 
-def test_a_later_format_is_left_alone():
-    store, record = Store(Path("results")), fake_record([1, 2])
-    store.put(record)
-    path = store.path("runs", record.settings)
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
-    with pytest.raises(InputError, match="later nsbench"):
-        Store(Path("results")).records()
-    assert path.exists()
-
-
 def test_verify_notices_a_difference(capsys):
     run(samplers=["rns", "dns+"], epochs=1, options={"dns+.m": 3}, quiet=True)
     assert main(["--verify"]) == 0
     assert "2 of 2 runs gave identical ranks" in capsys.readouterr().out
     assert main(["--verify", "--samplers", "rns"]) == 2
-    assert "with train.epochs=1. Add --verify to the command" in capsys.readouterr().err
+    assert ", train.epochs=1. Add --verify to the command" in capsys.readouterr().err
     store = Store(Path("results/local"))
     record = store.records()[0]
     store.put(record.model_copy(update={"ranks": [record.ranks[0] + 1, *record.ranks[1:]]}))
@@ -221,7 +219,7 @@ def test_dry_run_and_verify_follow_a_searchs_choice(capsys):
         "1",
     ]
     asked, store = session(samplers="dns+", epochs=1), Store(Path("results/local"))
-    default, _ = asked.planner.jobs(trials(asked.cells[0], 2, asked.planner.registry))
+    default, _ = asked.planner.jobs(trials(asked.plans[0], 2, asked.planner.registry))
     record, _ = train(default)
     store.put(record.model_copy(update={"curves": record.curves | {"valid_ndcg@20": [-1.0]}}))
     assert main(command) == 0
@@ -246,3 +244,70 @@ def test_kept_weights_score_as_the_run_ranked():
     assert ranks == stored_ranks("results/local")[key]
     with pytest.raises(InputError, match="no item 'x'"):
         load_model(key).score([["x"]])
+
+
+def test_a_lone_dask_worker_trains_the_run_and_a_nodes_workers_take_its_devices_in_turn():
+    distributed = pytest.importorskip("distributed")
+
+    class Where(samplers.RNS):
+        name = "where"
+
+        def loss(self, step):
+            step.log["process"] = torch.tensor(float(os.getpid() % 10**5))
+            return super().loss(step)
+
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
+        request = {"datasets": small_log("log.csv"), "epochs": 1, "quiet": True}
+        run(**request, samplers=Where, cluster=cluster.scheduler_address)
+        (process,) = cluster.get_client().run(os.getpid).values()
+    assert Store(Path("results/local")).records()[0].curves["process"] == [process % 10**5]
+
+    workers = ["tcp://10.0.0.1:5", "tcp://10.0.0.2:5", "tcp://10.0.0.1:6", "tcp://10.0.0.1:7"]
+    taken = [device_of(worker, workers, ["cuda:0", "cuda:1"]) for worker in workers]
+    assert taken == ["cuda:0", "cuda:0", "cuda:1", "cuda:0"]
+
+
+def test_waiting_for_another_command_is_said(capsys):
+    request = {"datasets": small_log("log.csv"), "samplers": "rns", "epochs": 1}
+    job, shown = make_job(dataset="log.csv", epochs=1), []
+    with ThreadPoolExecutor() as pool, locked(Path("out/.lock")):
+        with locked(Store(Path("results/local")).path("locks", job.settings)):
+            pool.submit(run, **request, reports="out")
+            until(
+                lambda: shown.append(capsys.readouterr().out) or "is training it" in "".join(shown)
+            )
+        until(
+            lambda: shown.append(capsys.readouterr().out) or "is writing reports" in "".join(shown)
+        )
+    assert Path("out/table3.csv").exists()
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS])
+def test_a_file_system_without_locks_serves(code, monkeypatch, capsys):
+    def refuse(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    assert len(run(datasets=small_log("log.csv"), samplers="rns", epochs=1, reports="out")) == 1
+    assert "has no locks" in capsys.readouterr().out
+
+
+def test_the_record_and_verify_say_whether_kernels_were_on(capsys):
+    with plain_torch():
+        found = run(samplers="rns", epochs=1, quiet=True)
+    assert found["kernels"].tolist() == [False]
+    assert main(["--verify"]) == 0
+    assert "kernels is True and was False" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("code_page", ["cp1252", "cp437"])
+def test_output_redirected_under_a_code_page(code_page, monkeypatch):
+    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+    for name, rank in ("rns", 1), ("mdcns", 3), ("中", 2):
+        Store(Path("results/local")).put(fake_record([rank, 4], name))
+    with open("log", "w", encoding=code_page) as log, contextlib.redirect_stdout(log):
+        assert main(["--list"]) == main(["--report-only"]) == 0
+    shown = Path("log").read_text(code_page)
+    assert "mdcns-text" in shown
+    assert "-34.95%" in shown

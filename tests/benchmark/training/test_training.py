@@ -14,12 +14,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from nsbench import samplers
 from nsbench.backbones import Backbone
+from nsbench.benchmark.reports.metrics import metric
 from nsbench.benchmark.reports.paper import facts
 from nsbench.benchmark.running.workers import ALLOCATOR
-from nsbench.benchmark.storage.records import metric
 from nsbench.benchmark.training.diagnostics import Diagnostics
 from nsbench.benchmark.training.evaluation import rank_targets
 from nsbench.benchmark.training.optimiser import FlatAdam
+from nsbench.benchmark.training.trained import TrainedModel, weights_to_keep
 from nsbench.benchmark.training.trainer import Trainer, train
 from nsbench.datasets import Sequences
 from nsbench.datasets.batches import Schedule
@@ -113,7 +114,7 @@ def test_samplers_train_under_prefix(sampler):
     options = {"train.schedule": "prefix", "train.window": 6}
     record, _ = train(make_job(sampler, dataset=small_log("log.csv"), epochs=2, options=options))
     assert np.isfinite(record.curve("loss")).all()
-    assert record.settings.train["schedule"] == "prefix"
+    assert record.settings.train.options["schedule"] == "prefix"
 
 
 def planted_recall(backbone, schedule="packed", shuffle=False):
@@ -123,7 +124,7 @@ def planted_recall(backbone, schedule="packed", shuffle=False):
     options = {"schedule": schedule, "window": 4, "batch": 128, "learning_rate": 0.004}
     options = {"train": options, "data": {"targets": "all"}}
     record, _ = train(make_job("rns", backbone, dataset=frame, epochs=8, options=options))
-    return record.metrics["recall@5"]
+    return metric("recall@5", record.ranks).mean()
 
 
 @pytest.mark.parametrize("schedule", ["packed", "prefix"])
@@ -212,9 +213,34 @@ def test_four_epochs_equal_two_a_stop_and_two(sampler, tmp_path):
 def test_a_damaged_checkpoint_starts_the_run_again(tmp_path):
     job, path = make_job(dataset=small_log("log.csv"), epochs=2), tmp_path / "state.pt"
     record, _ = train(job, "cpu", path)
-    for damage in path.read_bytes()[:5000], b"", b"text":
+    whole = path.read_bytes()
+    holes = [whole[:at] + bytes(4096) + whole[at + 4096 :] for at in (0, 2**15, len(whole) // 2)]
+    for damage in whole[:5000], b"", b"text", *holes:
         path.write_bytes(damage)
-        assert train(job, "cpu", path)[0].ranks == record.ranks
+        said = []
+        assert train(job, "cpu", path, say=said.append)[0].ranks == record.ranks
+        assert not said
+
+
+def test_a_record_describes_its_targets_and_counts_its_top_lists():
+    job = make_job(dataset=small_log("log.csv"), epochs=2)
+    record, weights = train(job)
+    split, kept = job.split, weights_to_keep(job, weights)
+    lists = [split.test.sequences[row].tolist() for row in range(len(split.test.sequences))]
+    lists = [
+        items for items in lists if items[-1] not in items[:-1] or len(lists) == len(split.test)
+    ]
+    trained = split.train.sequences.events.tolist()
+    assert record.held_out.history_lengths == [len(items) - 1 for items in lists]
+    assert record.held_out.popularity == [trained.count(items[-1]) for items in lists]
+    model = TrainedModel(job.backbones[0](split.n_items).eval(), pd.Index(kept.item_ids), False)
+    model.backbone.load_state_dict(weights)
+    counts = np.zeros(split.n_items, int)
+    for *history, target in lists:
+        scores = model.score([[split.item_ids[item] for item in history]]).to_numpy()[0]
+        candidates = set(range(split.n_items)) - set(history) | {target}
+        counts[sorted(candidates, key=lambda item: -scores[item])[:10]] += 1
+    assert record.top_counts == counts.tolist()
 
 
 def test_another_seed_gives_other_weights_and_negatives():

@@ -1,0 +1,110 @@
+"""All that decides a run's result, and the key that stands for it."""
+
+import hashlib
+import json
+import re
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel
+
+OWN_LOSS = "own"
+"""The loss of a sampler that ignores the axis of losses."""
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def slug(text: str) -> str:
+    """A part of a file name that is safe on any system."""
+    return re.sub(r"[^a-z0-9+]+", "-", text.lower()).strip("-")[:40] or "x"
+
+
+class Group(BaseModel, frozen=True):
+    """A group of options as they ran."""
+
+    options: dict[str, Any]
+    changed: list[str]
+    """Those that differ from the protocol's values or, for a plug-in, from its own defaults."""
+
+    @property
+    def differences(self) -> dict[str, Any]:
+        return {name: self.options[name] for name in self.changed}
+
+    def spelt(self, prefix: str = "") -> list[str]:
+        """Its differences as NAME=VALUE."""
+        return [f"{prefix}{name}={value}" for name, value in self.differences.items()]
+
+
+class Method(Group, frozen=True):
+    """A sampler or backbone as it ran."""
+
+    name: str
+    version: str
+    """A built-in's revision number, or a hash of a plug-in's code."""
+
+    @property
+    def changes(self) -> str:
+        return ", ".join(self.spelt())
+
+
+class Axes(BaseModel, frozen=True):
+    """A run's place in a grid."""
+
+    dataset: str
+    backbone: Method
+    sampler: Method
+    peer: Method | None
+    loss: str
+    seed: int
+
+    @property
+    def models(self) -> list[Method]:
+        return [self.backbone, self.peer] if self.peer else [self.backbone]
+
+    @property
+    def methods(self) -> list[Method]:
+        return [method for method in (self.backbone, self.sampler, self.peer) if method]
+
+    @property
+    def label(self) -> str:
+        changes = f" ({self.sampler.changes})" if self.sampler.changed else ""
+        names = self.dataset, self.backbone.name, self.loss, self.sampler.name + changes
+        return f"{' '.join(names)} seed {self.seed}"
+
+
+class Settings(Axes, frozen=True):
+    protocol: str
+    fingerprint: str
+    """Of the split data. It stands for the data's options in the key, however they were spelt."""
+    data: Group
+    train: Group
+
+    @cached_property
+    def family(self) -> str:
+        """The same for runs that differ only in their seed.
+
+        Only differences from the protocol count, so an option that is added later leaves it alone.
+        """
+        methods = [(method.name, method.version, method.differences) for method in self.methods]
+        data = self.dataset, self.fingerprint
+        return digest([self.protocol, data, self.train.differences, methods, self.loss])
+
+    @cached_property
+    def key(self) -> str:
+        return digest([self.family, self.seed])
+
+    @property
+    def changes(self) -> tuple[str, ...]:
+        """How its training and data differ from its protocol."""
+        return (*self.train.spelt("train."), *self.data.spelt("data."))
+
+    @property
+    def versions(self) -> dict[tuple[str, str], str]:
+        """Each method's version, by protocol and name."""
+        return {(self.protocol, method.name): method.version for method in self.methods}
+
+    def file_stem(self, key: str | None = None) -> str:
+        names = self.dataset, self.backbone.name, self.loss, self.sampler.name, str(self.seed)
+        return "_".join([*map(slug, names), key or self.key])
