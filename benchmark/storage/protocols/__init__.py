@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-CURRENT = "0.1"
+CURRENT = "0.2"
 """The protocol of new runs. A change that alters every run's result takes a new one."""
 FOLDER = Path(__file__).parent
 
