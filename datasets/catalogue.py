@@ -22,6 +22,7 @@ from .splits import UserSplit
 GITHUB = "https://raw.githubusercontent.com"
 S3REC = f"{GITHUB}/RUCAIBox/CIKM2020-S3Rec/2a81540ae18615d88ef88227b0c066e5b74781e5/data"
 MOCO = f"{GITHUB}/KlaineWei/MoCo4SRec/27cb274ec4cc249d6b6b4e06ce13230c1211c306/data"
+RETRIES = 2
 KUAIRAND_LOGS = "log_random_4_22_to_5_08_pure.csv", "log_standard_4_22_to_5_08_pure.csv"
 
 
@@ -80,8 +81,15 @@ class Source:
             try:
                 cache.mkdir(parents=True, exist_ok=True)
                 download = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=30)
+                files = pooch.Pooch(
+                    path=cache,
+                    base_url="",
+                    registry={self.file: self.checksum},
+                    urls={self.file: self.url},
+                    retry_if_failed=RETRIES,
+                )
                 with FileLock(cache / f"{self.file}.lock"):
-                    pooch.retrieve(self.url, self.checksum, self.file, cache, downloader=download)
+                    files.fetch(self.file, downloader=download)
                 return cache / self.file
             except (OSError, ValueError) as error:
                 cause = f"the download failed: {error}"

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,9 @@ SEQUENCES = "".join(
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
+        if self.server.requests <= self.server.failures:
+            self.send_error(503)
+            return
         self.send_response(200)
         self.send_header("Content-Length", str(len(self.server.body)))
         self.end_headers()
@@ -41,9 +45,10 @@ def serve(monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
 
     def install(name, body):
-        server.body, server.cut, server.requests = body, None, 0
+        server.body, server.cut, server.requests, server.failures = body, None, 0, 0
         url = f"http://127.0.0.1:{server.server_port}/{SOURCES[name].file}"
         checksum = f"sha256:{hashlib.sha256(body).hexdigest()}"
         monkeypatch.setitem(SOURCES, name, replace(SOURCES[name], url=url, checksum=checksum))
@@ -73,6 +78,16 @@ def test_a_broken_or_wrong_download_leaves_nothing(serve):
     assert [path for path in Path("cache").iterdir() if path.suffix != ".lock"] == []
     server.body = SEQUENCES.encode()
     assert load("toys").summary.kept.users == 40
+
+
+def test_a_download_is_tried_three_times(serve):
+    server = serve("toys", SEQUENCES.encode())
+    server.failures = 5
+    with pytest.raises(UnavailableError, match="download failed: 503"):
+        load("toys")
+    assert server.requests == 3
+    assert load("toys").summary.kept.users == 40
+    assert server.requests == 6
 
 
 def test_the_data_folder_comes_first_and_is_only_read(serve):
