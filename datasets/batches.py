@@ -14,10 +14,11 @@ from .sequences import Ints, Targets, offsets_of, ranges
 
 @dataclass(frozen=True)
 class History:
-    """What the user of each target has seen.
+    """The items that are neither a negative of each target nor ranked against it.
 
     `events[start:stop]` is all that precedes the target in the uncut sequence, then the target.
-    The sequence goes on to `end`. No sequence is longer than `longest`.
+    The sequence goes on to `end`. No sequence is longer than `longest`. Under `data.seen=ranked`
+    the sequence is the target alone.
     """
 
     events: Tensor
@@ -52,6 +53,8 @@ class Batch:
     targets: Tensor  # [targets]
     target_ids: Tensor  # [targets]: the same in every epoch and schedule
     history: History
+    users: Tensor  # [targets]: each target's sequence; in training, an index into `train.user_ids`
+    times: Tensor | None  # [targets]: each target's time, as int64 or float64; None without times
 
     def at_targets(self, x: Tensor) -> Tensor:
         """[tokens, ...] -> [targets, ...]."""
@@ -95,6 +98,7 @@ class Schedule:
             # To a causal model, the windows that begin a sequence are parts of the longest one.
             owner, last, length, _ = windows
             shared = (owner[:-1] == owner[1:]) & (np.diff(last - length) == 0)
+            shared &= np.diff(last) == 1  # A window's targets are its last tokens', without gaps.
             kept = np.flatnonzero(~np.append(shared, False))
             windows = windows[:, kept]
             windows[3] = np.diff(kept, prepend=-1)
@@ -103,10 +107,8 @@ class Schedule:
     # A window is a column: its sequence, its last target's event, its tokens, its targets.
 
     def _own_windows(self) -> Ints:
-        offsets, counts = self.targets.sequences.offsets, self.targets.counts
-        owner = np.repeat(np.arange(len(counts)), counts)
-        last = ranges(offsets[1:] - counts, counts)
-        length = np.minimum(last - offsets[owner], self.window)
+        owner, last = self.targets.target_sequences, self.targets.target_events
+        length = np.minimum(self.targets.history_lengths, self.window)
         if self.pad:
             length = np.full_like(last, self.window)
         return np.stack([owner, last, length, np.ones_like(last)])
@@ -124,13 +126,19 @@ class Schedule:
     @cached_property
     def _arrays(self) -> list[Tensor]:
         sequences = self.targets.sequences
-        id_shift = sequences.offsets[1:] - offsets_of(self.targets.counts)[1:]
-        arrays = sequences.events, sequences.offsets, id_shift
+        target_ids = np.zeros_like(sequences.events)  # of the events that are targets
+        target_ids[self.targets.target_events] = np.arange(len(self.targets))
+        arrays = sequences.events, sequences.offsets, target_ids
         return [torch.tensor(array, device=self.device) for array in arrays]
+
+    @cached_property
+    def _times(self) -> Tensor | None:
+        times = self.targets.sequences.times
+        return None if times is None else torch.tensor(times, device=self.device)
 
     def _batches(self, windows: Ints, cuts: Ints) -> Iterator[Batch]:
         # Sizes come from the host's copy, so that building a batch never waits for the device.
-        events, bounds, id_shift = self._arrays
+        events, bounds, target_ids = self._arrays
         on_device = torch.tensor(windows, device=self.device)
         sequences = self.targets.sequences
         for low, high in pairwise(cuts):
@@ -149,7 +157,12 @@ class Schedule:
                 skipped = (length - count).cumsum(0).repeat_interleave(count, output_size=n_targets)
                 reads = torch.arange(n_targets, device=self.device) + skipped
                 source, user = source[reads], user[reads]
-            span = int(sequences.lengths[windows[0, low:high]].max())
+            target, stop = source + 1, source + 2
+            if self.targets.mask_history:
+                span = int(sequences.lengths[windows[0, low:high]].max())
+                history = History(events, bounds[user], stop, bounds[user + 1], span)
+            else:
+                history = History(events, target, stop, stop, 1)
             yield Batch(
                 items=items,
                 positions=column + (self.window - length[row]) if self.prefix else column,
@@ -158,9 +171,11 @@ class Schedule:
                 longest=longest,
                 padded=self.pad,
                 reads=reads,
-                targets=events[source + 1],
-                target_ids=source + 1 - id_shift[user],
-                history=History(events, bounds[user], source + 2, bounds[user + 1], span),
+                targets=events[target],
+                target_ids=target_ids[target],
+                history=history,
+                users=user,
+                times=None if self._times is None else self._times[target],
             )
 
 

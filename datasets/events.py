@@ -1,15 +1,16 @@
 """What every reader gives: who had which item, and when."""
 
 import gzip
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..core.errors import InputError
-from .sequences import Ints
+from .sequences import Ints, Times
 
 MAX_FILE_BYTES = 8 * 2**30
 MAX_EVENTS = 50_000_000
@@ -24,10 +25,22 @@ class Events:
     items: Ints
     user_ids: pa.Array
     item_ids: pa.Array
-    times: Ints | None = None
-    """Only their order and their ties mean anything."""
+    times: Times | None = None
     tags: bool = False
     """A row is one of several tags on an item, so repeats are not visits."""
+
+    def numbered_by_id(self) -> "Events":
+        """The same events, with indices that do not depend on the order of the rows."""
+        users, user_ids = _by_id(self.users, self.user_ids)
+        items, item_ids = _by_id(self.items, self.item_ids)
+        return replace(self, users=users, items=items, user_ids=user_ids, item_ids=item_ids)
+
+
+def _by_id(indices: Ints, ids: pa.Array) -> tuple[Ints, pa.Array]:
+    """Shorter ids come first, so that 9 is before 10."""
+    keys = pa.table({"length": pc.binary_length(ids), "id": ids})
+    order = pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")]).to_numpy()
+    return np.argsort(order)[indices], ids.take(order)
 
 
 def encode(ids: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:

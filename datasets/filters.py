@@ -1,72 +1,92 @@
 """Events into sequences: order, repeats and the k-core."""
 
-from dataclasses import dataclass
-
 import numpy as np
+import pandas as pd
 
 from ..core.errors import InputError
 from .events import Events
 from .options import Preparation
-from .sequences import Ints, Sequences, offsets_of
+from .sequences import Bools, Ints, Sequences, offsets_of
 
 
-@dataclass(frozen=True)
-class Filtered:
-    sequences: Sequences
-    times: Ints | None
-    user_ids: list[str]
-    item_ids: list[str]
-    repeats_removed: int
+def to_sequences(events: Events, options: Preparation) -> tuple[Sequences, int]:
+    """Each user's sequence, and the number of repeated events that were removed."""
+    if events.times is None:
+        if options.ties == "shuffle":
+            raise InputError("data.ties=shuffle needs times, and it has none.")
+        rows = np.argsort(events.users, kind="stable")
+        moments = np.arange(len(rows))
+    else:
+        events = events.numbered_by_id()
+        rows, moments = _in_order_of_time(events)
 
-    @property
-    def tied_share(self) -> float | None:
-        if self.times is None:
-            return None
-        adjacent = np.diff(self.sequences.owners) == 0
-        return float((np.diff(self.times)[adjacent] == 0).sum() / max(1, adjacent.sum()))
-
-
-def to_sequences(events: Events, options: Preparation) -> Filtered:
-    if events.times is None and options.ties == "shuffle":
-        raise InputError("data.ties=shuffle needs times, and it has none.")
-    times = np.arange(len(events.users)) if events.times is None else events.times
-    moments = events.users * (times.max(initial=0) + 1) + times
-    rows = np.argsort(moments, kind="stable")
-
+    # From here on `rows` are the events that are left. Two with one moment share user and time.
     rule = options.repeats
     if rule == "auto":
         rule = "first" if events.tags else "distinct"
-    if rule == "first" or (rule == "distinct" and events.times is not None):
-        groups = events.users[rows] if rule == "first" else _runs(moments[rows])
-        _, firsts = np.unique(groups * len(events.item_ids) + events.items[rows], return_index=True)
-        rows = rows[np.sort(firsts)]
+    if rule != "keep":
+        groups = events.users[rows] if rule == "first" else moments
+        firsts = is_first(groups, events.items[rows])
+        rows, moments = rows[firsts], moments[firsts]
     repeats = len(events.users) - len(rows)
 
-    rows = rows[k_core(events.users[rows], events.items[rows], options.core)]
+    kept = k_core(events.users[rows], events.items[rows], options.core)
+    rows, moments = rows[kept], moments[kept]
     if not len(rows):
         raise InputError(
             f"The filter leaves none of its {len(events.users):,} events: it keeps users and items "
             f"that have at least {options.core} each. Lower data.core, or check the columns."
         )
-    if options.ties == "shuffle":
-        rows = np.random.default_rng([options.seed, 1]).permutation(rows)
-        rows = rows[np.argsort(moments[rows], kind="stable")]
+    if options.ties != "keep":
+        rows = rows[shuffled_ties(moments, events.items[rows], options.seed)]
 
     lengths = np.bincount(events.users[rows])
-    present = np.bincount(events.items[rows]) > 0
-    items = (np.cumsum(present) - 1)[events.items[rows]]
-    return Filtered(
-        Sequences(items, offsets_of(lengths[lengths > 0]), int(present.sum())),
-        None if events.times is None else times[rows],
-        events.user_ids.take(np.flatnonzero(lengths)).to_pylist(),
-        events.item_ids.take(np.flatnonzero(present)).to_pylist(),
-        repeats,
+    items, old_items = pd.factorize(events.items[rows], sort=events.times is None)
+    sequences = Sequences(
+        events=items.astype(np.int64, copy=False),
+        offsets=offsets_of(lengths[lengths > 0]),
+        n_items=len(old_items),
+        times=None if events.times is None else events.times[rows],
+        given_item_ids=events.item_ids.take(old_items).to_pylist(),
+        given_user_ids=events.user_ids.take(np.flatnonzero(lengths)).to_pylist(),
     )
+    return sequences, repeats
 
 
-def _runs(values: Ints) -> Ints:
-    """Number the runs of equal values."""
-    return np.cumsum(np.diff(values, prepend=values[:1]) != 0)
+def _in_order_of_time(events: Events) -> tuple[Ints, Ints]:
+    """The rows by user, then time, then place in the file; and a number for each user and time."""
+    assert events.times is not None
+    rows = np.argsort(events.times, kind="stable")
+    rows = rows[np.argsort(events.users[rows], kind="stable")]
+    users, times = events.users[rows], events.times[rows]
+    changes = (users[1:] != users[:-1]) | (times[1:] != times[:-1])
+    return rows, np.cumsum(np.append(False, changes))
+
+
+def is_first(groups: Ints, items: Ints) -> Bools:
+    """Whether each item occurs for the first time in its group."""
+    firsts = np.zeros(len(items), dtype=bool)
+    firsts[np.unique(groups * (items.max(initial=0) + 1) + items, return_index=True)[1]] = True
+    return firsts
+
+
+def shuffled_ties(moments: Ints, items: Ints, seed: int) -> Ints:
+    """An order that shuffles the events of each moment, whatever order they had."""
+    order = np.arange(len(moments))
+    tied = np.flatnonzero(np.bincount(moments)[moments] > 1)
+    moments, items = moments[tied], items[tied]
+    by_item = np.argsort(moments * (items.max(initial=0) + 1) + items, kind="stable")
+    draws = np.random.default_rng([seed, 1]).integers(2**32, size=len(tied))
+    order[tied] = tied[by_item[np.argsort(moments * 2**32 + draws, kind="stable")]]
+    return order
+
+
+def tied_share(sequences: Sequences) -> float | None:
+    """Of a user's adjacent events, the share with one time."""
+    if (times := sequences.times) is None:
+        return None
+    adjacent = np.diff(sequences.owners) == 0
+    return float((adjacent & (times[1:] == times[:-1])).sum() / max(1, adjacent.sum()))
 
 
 def k_core(users: Ints, items: Ints, k: int) -> Ints:

@@ -5,7 +5,7 @@ import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,12 @@ import pyarrow as pa
 
 from ..core.errors import InputError, unknown
 from ..core.options import checked
-from .catalogue import SOURCES, SYNTHETIC
+from .catalogue import SOURCES, SYNTHETIC, Source
 from .events import MAX_FILE_BYTES, MAX_ITEMS, Events, open_text, plain_name
-from .filters import to_sequences
+from .filters import tied_share, to_sequences
 from .options import DataOptions, Preparation
 from .readers import logs, sequence_files
+from .seen import apply_seen
 from .sequences import Split
 from .splits import UserSplit, split
 from .summary import Counts, Summary
@@ -63,7 +64,7 @@ def load(
             return prepare(generate(), settings)
         if source := SOURCES.get(name):
             path = source.fetch(Path(data_dir) if data_dir else None, offline)
-            return prepare(source.read(path), settings, source.rule)
+            return prepare(source.read(path), settings, source)
         path = Path(origin).expanduser()
         as_one_file = settings.format in ("log", "sequences") or settings.columns
         if as_one_file and path.is_dir():
@@ -106,45 +107,54 @@ def read(path: Path, options: DataOptions) -> Events:
     return sequence_files.read_sequences(path, options)
 
 
-def prepare(events: Events, options: Preparation, rule: UserSplit | None = None) -> Dataset:
-    data = to_sequences(events, options)
-    parts = split(data, options, rule or UserSplit())
-    before = Counts(
-        users=len(events.user_ids), items=len(events.item_ids), events=len(events.items)
-    )
+def prepare(events: Events, options: Preparation, source: Source | None = None) -> Dataset:
+    """Filter and split."""
+    sequences, repeats = to_sequences(events, options)
+    rule = source.rule if source else UserSplit()
+    ties = tied_share(sequences)
+    shuffled = bool(ties) and options.ties != "keep"
+    notes = []
+    if options.split == "paper" and rule.held_out and not rule.has_papers_users(options):
+        notes.append("the held-out users are drawn afresh, and are not the paper's")
+    if options.split != "paper" and options.seed and not shuffled:
+        notes.append("data.seed changes nothing, since neither this split nor any tie is drawn")
     return _dataset(
-        parts, len(data.sequences.events), before, data.repeats_removed, data.tied_share
+        split(sequences, options, rule),
+        options,
+        read=Counts(
+            users=len(events.user_ids), items=len(events.item_ids), events=len(events.items)
+        ),
+        kept=Counts(users=len(sequences), items=sequences.n_items, events=len(sequences.events)),
+        repeats_removed=repeats,
+        tied_share=ties,
+        ties_in_file_order=source is not None if ties is None else bool(ties) and not shuffled,
+        notes=notes,
     )
 
 
 def _already_split(files: list[Path], options: DataOptions) -> Dataset:
     for name, field in Preparation.model_fields.items():
-        if name != "targets" and getattr(options, name) != field.default:
+        if name not in ("targets", "seen", "ties") and getattr(options, name) != field.default:
             raise InputError(f"It is already filtered and split, so data.{name} cannot apply.")
+    if options.ties == "shuffle":
+        raise InputError("data.ties=shuffle needs times, and it has none.")
     parts = sequence_files.read_three_files(files, options)
     events = sum(len(part.sequences.events) for part in (parts.train, parts.valid, parts.test))
-    return _dataset(parts, events)
+    counts = Counts(users=len(parts.user_ids), items=parts.n_items, events=events)
+    return _dataset(parts, options, read=counts, kept=counts, repeats_removed=0, tied_share=None)
 
 
-def _dataset(
-    parts: Split,
-    events: int,
-    read: Counts | None = None,
-    repeats: int = 0,
-    ties: float | None = None,
-) -> Dataset:
-    if parts.n_items > MAX_ITEMS:
-        raise InputError(f"It has {parts.n_items:,} items, and the limit is {MAX_ITEMS:,}.")
-    train = parts.train.sequences
-    for row in np.flatnonzero(train.lengths >= parts.n_items).tolist():
-        if len(np.unique(train[row])) == parts.n_items:
-            user = parts.user_ids[parts.train.users[row]]
-            raise InputError(
-                f"User {user!r} has all {parts.n_items} items, which leaves no negative to draw."
-            )
-    kept = Counts(users=len(parts.user_ids), items=parts.n_items, events=events)
-    targets = len(parts.train), len(parts.valid), len(parts.test)
+def _dataset(whole: Split, options: Preparation, **facts: Any) -> Dataset:
+    """`facts` are the fields of the summary that the split does not tell."""
+    if whole.n_items > MAX_ITEMS:
+        raise InputError(f"It has {whole.n_items:,} items, and the limit is {MAX_ITEMS:,}.")
+    parts, repeated_share = apply_seen(whole, options.seen)
+    held_out = np.concatenate([parts.valid.target_items, parts.test.target_items])
     summary = Summary(
-        read=read or kept, repeats_removed=repeats, kept=kept, tied_share=ties, targets=targets
+        targets=(len(parts.train), len(parts.valid), len(parts.test)),
+        repeated_share=repeated_share,
+        left_out=(len(whole.valid) - len(parts.valid), len(whole.test) - len(parts.test)),
+        untrained_share=float((parts.train.sequences.counts()[held_out] == 0).mean()),
+        **facts,
     )
     return Dataset(parts, summary)

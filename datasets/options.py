@@ -16,7 +16,14 @@ class Preparation(Options):
     repeats: Literal["auto", "keep", "distinct", "first"] = option(
         "auto", "keep every row, one a user, item and time (distinct), or one a user and item"
     )
-    ties: Literal["keep", "shuffle"] = option("keep", "the order of a user's events at one time")
+    ties: Literal["auto", "keep", "shuffle"] = option(
+        "auto", "the order of a user's events at one time; auto shuffles data that has times"
+    )
+    seen: Literal["auto", "masked", "ranked"] = option(
+        "auto",
+        "whether a user's history is masked, or ranked like any item; auto masks, but asks if over "
+        "a fifth of the held-out targets are repeats",
+    )
     split: Literal["paper", "leave-one-out", "temporal"] = option("paper", "how targets divide")
     valid_share: Share | None = option(
         None, "validation's share of users, or of time-ordered events"

@@ -1,14 +1,13 @@
 """Sequences into training, validation and test targets."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..core.errors import InputError
-from .filters import Filtered
 from .options import Preparation
-from .sequences import Ints, Split, Targets
+from .sequences import Ints, Sequences, Split, Targets
 
 
 @dataclass(frozen=True)
@@ -20,10 +19,15 @@ class UserSplit:
     """The validation and test users, where the paper's are known."""
     targets: str = "last"
 
+    def has_papers_users(self, options: Preparation) -> bool:
+        """Another seed or other shares draw the users afresh."""
+        drawn = options.seed or options.valid_share or options.test_share
+        return self.held_out is not None and not drawn
 
-def split(data: Filtered, options: Preparation, rule: UserSplit) -> Split:
+
+def split(data: Sequences, options: Preparation, rule: UserSplit) -> Split:
     """Each split gives, for each user, the length at which training, then validation, ends."""
-    lengths = data.sequences.lengths
+    lengths = data.lengths
     only_last = False
     if options.split == "leave-one-out" and (options.valid_share or options.test_share):
         raise InputError("The leave-one-out split has no shares to set.")
@@ -47,7 +51,7 @@ def split(data: Filtered, options: Preparation, rule: UserSplit) -> Split:
                 f"events leaves no {name} target: there are too few of them, or too few times."
             )
         counts = np.ones_like(users) if only_last else counts[users]
-        return Targets(data.sequences.heads(users, end[users]), counts, users)
+        return Targets(data.heads(users, end[users]), counts, users)
 
     return Split(
         targets("training", np.zeros_like(lengths), train_end, False),
@@ -58,9 +62,9 @@ def split(data: Filtered, options: Preparation, rule: UserSplit) -> Split:
     )
 
 
-def _by_user(ids: list[str], options: Preparation, rule: UserSplit) -> Ints:
+def _by_user(ids: Sequence[str], options: Preparation, rule: UserSplit) -> Ints:
     """Each user's part: 0 trains, 1 validates, 2 tests."""
-    if rule.held_out and options.valid_share is None and options.test_share is None:
+    if rule.held_out and rule.has_papers_users(options):
         parts = {str(user): part for part, users in enumerate(rule.held_out(), 1) for user in users}
         return np.array([parts.get(user, 0) for user in ids])
     valid = round(len(ids) * (options.valid_share or rule.shares[0]))
@@ -70,12 +74,12 @@ def _by_user(ids: list[str], options: Preparation, rule: UserSplit) -> Ints:
     return np.random.default_rng(options.seed).permutation(ordered)[by_id]
 
 
-def _by_time(data: Filtered, options: Preparation) -> tuple[Ints, Ints]:
+def _by_time(data: Sequences, options: Preparation) -> tuple[Ints, Ints]:
     """Events at a cut-off's own time all fall after it."""
     if data.times is None:
         raise InputError("data.split=temporal needs times, and it has none.")
     valid, test = options.valid_share or 0.1, options.test_share or 0.1
     cuts = np.quantile(data.times, [1 - valid - test, 1 - test], method="higher")
-    starts = data.sequences.offsets[:-1]
+    starts = data.offsets[:-1]
     first, second = (np.add.reduceat(data.times < cut, starts, dtype=np.int64) for cut in cuts)
     return first, second

@@ -20,7 +20,16 @@ class Summary(BaseModel, frozen=True):
     tied_share: float | None
     """Of a user's adjacent events, the share with one time; None without times."""
     targets: tuple[int, int, int]
-    """Training, validation, test."""
+    """Training, validation, test; without those that were left out."""
+    ties_in_file_order: bool = False
+    """Some events have one time and stand as the file has them, which a model can learn."""
+    repeated_share: float | None = None
+    """Of the held-out targets, those left out included, the share that repeat their history."""
+    left_out: tuple[int, int] = (0, 0)
+    """The validation and test targets that are not evaluated, because they are such repeats."""
+    untrained_share: float | None = None
+    """Of the evaluated targets, the share whose item is in no training sequence."""
+    notes: tuple[str, ...] = ()
 
     @property
     def core_removed(self) -> int:
@@ -36,7 +45,15 @@ class Summary(BaseModel, frozen=True):
             steps.append(f"kept {self.kept}")
         if self.tied_share is not None:
             steps.append(f"{self.tied_share:.0%} of adjacent events tie in time")
+        if self.ties_in_file_order:
+            steps.append("events at one time keep the file's order")
         steps.append(
             "{:,} / {:,} / {:,} training / validation / test targets".format(*self.targets)
         )
-        return "; ".join(steps)
+        if self.repeated_share is not None:
+            steps.append(f"{self.repeated_share:.1%} of held-out targets repeat their history")
+        if any(self.left_out):
+            steps[-1] += " and are left out ({:,} validation, {:,} test)".format(*self.left_out)
+        if self.untrained_share is not None:
+            steps.append(f"{self.untrained_share:.1%} are items that training never saw")
+        return "; ".join([*steps, *self.notes])

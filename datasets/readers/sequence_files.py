@@ -102,6 +102,7 @@ def read_three_files(paths: list[Path], options: DataOptions) -> Split:
             )
     ids = (item for lines, _ in files for line in lines for item in line)
     items, item_ids = encode(pa.array(ids, pa.large_string()))
+    item_list = item_ids.to_pylist()
     parts: list[Targets] = []
     user_ids: list[str] = []
     for name, (lines, prefixes) in zip(("train", "valid", "test"), files, strict=True):
@@ -112,6 +113,8 @@ def read_three_files(paths: list[Path], options: DataOptions) -> Split:
         )
         counts = lengths - 1 if every else np.ones_like(lengths)
         users = len(user_ids) + np.arange(len(lines))
-        parts.append(Targets(Sequences(own, offsets_of(lengths), len(item_ids)), counts, users))
-        user_ids += [f"{name}:{number}" for number in range(1, len(lines) + 1)]
-    return Split(parts[0], parts[1], parts[2], user_ids, item_ids.to_pylist())
+        names = [f"{name}:{number}" for number in range(1, len(lines) + 1)]
+        sequences = Sequences(own, offsets_of(lengths), len(item_list), None, item_list, names)
+        parts.append(Targets(sequences, counts, users))
+        user_ids += names
+    return Split(parts[0], parts[1], parts[2], user_ids, item_list)

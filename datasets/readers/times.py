@@ -1,4 +1,4 @@
-"""A column of times, in any spelling, as whole numbers in the same order."""
+"""A column of times, in any spelling, as numbers."""
 
 import contextlib
 import re
@@ -13,21 +13,26 @@ from pandas.tseries.api import guess_datetime_format
 
 from ...core.errors import InputError
 from ..events import encode
-from ..sequences import Ints
+from ..sequences import Ints, Times
 
 NUMBER = r"^[-+]?(\d{1,20}(\.\d{0,18})?|\d(\.\d+)?[eE]\+?[01]?\d)$"
 ROUNDED = r"^\d([.,]\d{1,6})?[eE]\+(0?[7-9]|1\d)$"  # as a spreadsheet saves a long number
 ZONED = r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$"
+TEXT = pa.large_string()
 Where = Callable[[int], str]
 
 
-def order_times(column: pa.ChunkedArray, time_format: str | None, where: Where) -> Ints:
+def order_times(column: pa.ChunkedArray, time_format: str | None, where: Where) -> Times:
     """`where` names the place of a row, for messages."""
     if not pa.types.is_large_string(column.type):
-        return _ranks(column)
+        if pa.types.is_integer(column.type):
+            return np.asarray(column.cast(pa.int64()))
+        if pa.types.is_timestamp(column.type):
+            return _seconds(column.combine_chunks())
+        column = column.cast(TEXT)
     if time_format is None:
         with contextlib.suppress(pa.ArrowInvalid):
-            return _ranks(column.cast(pa.int64()))
+            return np.asarray(column.cast(pa.int64()))
     codes, texts = encode(column)
 
     def refuse(bad: object, why: str) -> None:
@@ -40,7 +45,7 @@ def order_times(column: pa.ChunkedArray, time_format: str | None, where: Where) 
     if time_format is None and pc.mean(numeric).as_py() >= 0.5:
         refuse(pc.invert(numeric), "is not a number, as the others are")
         refuse(pc.match_substring_regex(texts, ROUNDED), "has lost digits; export it in full")
-        return _ranks(texts.cast(pa.decimal128(38, 18)))[codes]
+        return _numbers(texts.cast(pa.decimal128(38, 18)))[codes]
 
     zoned = np.asarray(pc.match_substring_regex(texts, ZONED))
     refuse(zoned != zoned[0], "and the first cannot be compared: only one has a time zone")
@@ -55,7 +60,7 @@ def order_times(column: pa.ChunkedArray, time_format: str | None, where: Where) 
             "is ambiguous: is the day or the month first? "
             f"Set data.time_format to {form!r} or {other!r}",
         )
-    return order[codes]
+    return _seconds(pa.array(whole[form]))[codes]
 
 
 def _readings(texts: pa.Array, time_format: str | None) -> "dict[str, pd.Series[pd.Timestamp]]":
@@ -91,3 +96,23 @@ def _ranks(values: pa.Array | pa.ChunkedArray) -> Ints:
     else:
         ranks = pc.rank(values, tiebreaker="dense").to_numpy().astype(np.int64)
     return ranks
+
+
+def _numbers(values: pa.Array) -> Times:
+    """Decimals as int64 if all are whole, else as float64.
+
+    Where float64 would make two of them equal, they count in billionths: nanoseconds, for seconds.
+    """
+    with contextlib.suppress(pa.ArrowInvalid):
+        return np.asarray(values.cast(pa.int64()))
+    floats = np.asarray(values.cast(TEXT).cast(pa.float64()))  # By way of text, it rounds exactly.
+    if len(np.unique(floats)) == pc.count_distinct(values).as_py():
+        return floats
+    return np.asarray(values.cast(pa.decimal128(38, 9)).view(pa.decimal128(38, 0)).cast(pa.int64()))
+
+
+def _seconds(dates: pa.Array) -> Times:
+    """Since 1970."""
+    digits = {"s": 0, "ms": 3, "us": 6, "ns": 9}[dates.type.unit]
+    ticks = dates.cast(pa.int64()).cast(pa.decimal128(38, 0))
+    return _numbers(ticks.view(pa.decimal128(38, digits)))

@@ -1,8 +1,11 @@
 import numpy as np
+import pandas as pd
+import pytest
 from helpers import all_targets, one_batch, random_lists
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nsbench.datasets import Sequences, load
 from nsbench.datasets.batches import Schedule
 from nsbench.datasets.sequences import Targets
 
@@ -43,6 +46,40 @@ def test_evaluation_reads_each_targets_own_last_items(lengths, window, tokens, m
     assert found == [
         (items[t], items[:t][-window:]) for items in lists for t in range(1, len(items))[-most:]
     ]
+
+
+@given(LENGTHS, st.integers(1, 9), st.integers(1, 40), st.booleans(), st.integers(0, 99))
+def test_evaluation_skips_what_is_left_out(lengths, window, tokens, prefix, seed):
+    lists = random_lists(lengths, 1000)
+    every = all_targets(lists, 1000)
+    left_out = np.random.default_rng(seed).random(len(every)) < 0.4
+    left_out[seed % len(every)] = False
+    targets = Targets(every.sequences, every.counts, every.users, left_out)
+    wholes = [items[: t + 1] for items in lists for t in range(1, len(items))]
+    wholes = [whole for whole, skipped in zip(wholes, left_out, strict=True) if not skipped]
+    assert list(visits(Schedule(targets, window, prefix).evaluation(tokens))) == [
+        (number, whole[-1], whole[:-1][-window:], whole) for number, whole in enumerate(wholes)
+    ]
+
+
+@pytest.mark.parametrize("prefix", [False, True])
+def test_a_batch_has_the_datas_own_users_items_and_times(prefix):
+    rows = [(f"u{n % 20}", f"i{n}", 1_700_000_000_000_000_001 + n) for n in range(120)]
+    train = load(pd.DataFrame(rows, columns=["user", "item", "time"]), core=1).split.train
+    users, items = train.sequences.user_ids, train.sequences.item_ids
+    found = [
+        (users[user], items[item], time.item())
+        for batch in Schedule(train, 3, prefix).training(16, np.random.default_rng(0))
+        for user, item, time in zip(batch.users, batch.targets, batch.times, strict=True)
+    ]
+    assert sorted(found) == sorted(row for row in rows[20:] if row[0] in users)
+    assert len(found) == 14 * 5
+
+
+def test_plain_lists_have_their_indices_as_ids_and_no_times():
+    sequences = Sequences.from_lists([[2, 0], [1, 2]], 3)
+    assert (sequences.user_ids, sequences.item_ids) == (["0", "1"], ["0", "1", "2"])
+    assert one_batch([[2, 0]], 3).times is None
 
 
 def test_cuts_move_from_epoch_to_epoch():

@@ -43,9 +43,9 @@ def json_lines(user, item, time, scale=1, **more):
 def sequences(content, name="log.csv", **options):
     if content is not None:
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    options = DataOptions(core=1, **options)
-    data = to_sequences(loading.read(Path(name), options), options)
-    return {u: [data.item_ids[i] for i in data.sequences[n]] for n, u in enumerate(data.user_ids)}
+    options = DataOptions(**{"core": 1, "ties": "keep"} | options)
+    data, _ = to_sequences(loading.read(Path(name), options), options)
+    return {u: [data.item_ids[i] for i in data[n]] for n, u in enumerate(data.user_ids)}
 
 
 def rated(separator):
@@ -111,7 +111,10 @@ def test_parquet_and_dataframe_equal_csv():
     frame.to_parquet("log.parquet")
     Path("log.csv").write_text(text())
     assert sequences(None, "log.parquet") == EXPECTED
-    same = {load(o, core=1, split="leave-one-out", repeats="keep").summary for o in _longer(frame)}
+    same = {
+        load(o, core=1, split="leave-one-out", repeats="keep", seen="ranked").split.fingerprint
+        for o in _longer(frame)
+    }
     assert len(same) == 1
     with pytest.raises(InputError, match="Row 3 has no time"):
         load(frame.assign(time=frame["time"].where(frame.index != 3)))

@@ -1,4 +1,7 @@
+import hashlib
 from collections import Counter
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nsbench.datasets import InputError, load
+from nsbench.datasets.catalogue import SOURCES
 from nsbench.datasets.filters import k_core
 
 
@@ -74,11 +78,74 @@ def test_k_core_equals_removing_one_event_at_a_time(pairs, k):
     assert k_core(*np.array(pairs).T, k).tolist() == list(left)
 
 
-def test_the_order_of_rows_does_not_decide_who_is_held_out():
-    log = unique_log(0, 50)
-    splits = [load(rows, core=1).split for rows in (log, log[::-1])]
-    first, second = ({split.user_ids[user] for user in split.test.users} for split in splits)
-    assert first == second
+@given(
+    st.integers(0, 999),
+    st.sampled_from(["paper", "leave-one-out", "temporal"]),
+    st.sampled_from(["keep", "distinct", "first"]),
+)
+def test_the_order_of_a_logs_rows_changes_nothing(seed, kind, repeats):
+    rng = np.random.default_rng(seed)
+    log = pd.DataFrame(rng.integers([30, 60, 12], size=(400, 3)), columns=["user", "item", "time"])
+    orders = log, log.sort_values("item"), log.sample(frac=1, random_state=seed)
+    options = {"split": kind, "repeats": repeats, "seen": "masked"}
+    assert len({load(rows, **options).split.fingerprint for rows in orders}) == 1
+
+
+def test_items_sorted_within_a_day_are_no_pattern():
+    log = pd.DataFrame({"user": np.arange(3000) // 6, "item": np.arange(3000) % 6, "time": 1})
+    log["item"] += 6 * (log["user"] % 2)
+
+    def ascending(data):
+        items = np.array(as_items(data.split, data.split.train, False)).reshape(-1, 6)
+        return (np.diff(items) > 0).mean()
+
+    shuffled, kept = load(log), load(log, ties="keep")
+    assert ascending(shuffled) == pytest.approx(0.5, abs=0.03)
+    assert ascending(kept) == 1
+    assert (shuffled.summary.ties_in_file_order, kept.summary.ties_in_file_order) == (False, True)
+
+
+def test_a_fingerprint_follows_what_can_change_a_result():
+    log = unique_log(0, 30)
+
+    def fingerprint(rows=log, **options):
+        return load(rows, core=1, **options).split.fingerprint
+
+    spellings = {"seen": "masked", "ties": "shuffle", "repeats": "keep", "valid_share": 0.2}
+    assert fingerprint(**spellings) == fingerprint()
+    later = log.assign(time=log["time"] * 2)  # A sampler can read times.
+    changed = fingerprint(seen="ranked"), fingerprint(ties="keep"), fingerprint(later)
+    assert len({fingerprint(), *changed}) == 4
+
+
+def test_another_seed_leaves_the_papers_users_and_says_so(monkeypatch):
+    lines = "".join(f"{user} 1 2 3 4 5\n{user + 1} 6 7 8 9 10\n" for user in range(1, 1091, 2))
+    Path("LastFM.txt").write_text(lines)
+    checksum = f"sha256:{hashlib.sha256(lines.encode()).hexdigest()}"
+    monkeypatch.setitem(SOURCES, "lastfm", replace(SOURCES["lastfm"], checksum=checksum))
+    papers, drawn = (load("lastfm", ".", offline=True, seed=seed) for seed in (0, 1))
+    assert papers.split.test.users.tolist() == list(range(981, 1090))
+    assert drawn.split.test.users.tolist() != list(range(981, 1090))
+    assert drawn.summary.targets == papers.summary.targets
+    assert "not the paper's" in str(drawn.summary)
+    assert "not the paper's" not in str(papers.summary)
+    assert papers.summary.ties_in_file_order
+    unmoved = load("lastfm", ".", offline=True, seed=1, split="leave-one-out")
+    assert "data.seed changes nothing" in str(unmoved.summary)
+
+
+@pytest.mark.parametrize(
+    ("name", "fingerprint"),
+    [
+        ("beauty", "eda47456070ccfd2"),
+        ("toys", "b24d342973fb4225"),
+        ("sports", "857248ec46a77205"),
+        ("health", "06e3d14df59d8ecc"),
+        ("lastfm", "bd89a66e86b0c476"),
+    ],
+)
+def test_the_papers_data_sets_keep_the_first_releases_fingerprints(name, fingerprint, real_data):
+    assert load(name, real_data, offline=True).split.fingerprint == fingerprint
 
 
 def test_refusals():
