@@ -145,14 +145,6 @@ class Targets:
     def _kept(self, values: Ints) -> Ints:
         return values if self.left_out is None else values[~self.left_out]
 
-    @property
-    def target_items(self) -> Ints:
-        return self.sequences.events[ranges(self.sequences.offsets[1:] - self.counts, self.counts)]
-
-    @property
-    def history_lengths(self) -> Ints:
-        return ranges(self.sequences.lengths - self.counts, self.counts)
-
 
 @dataclass(frozen=True, eq=False)
 class Split:

@@ -67,9 +67,9 @@ def make_job(sampler="rns", backbone="sasrec", loss="bce", dataset="synthetic", 
 
 
 def small_log(path, users=60, items=40, seed=0):
-    """A CSV file of planted sequences: one training step an epoch."""
+    """A CSV file of planted sequences without repeats: one training step an epoch."""
     events = generate(users, items, mean_length=9, seed=seed)
-    frame = pd.DataFrame({"user": events.users, "item": events.items})
+    frame = pd.DataFrame({"user": events.users, "item": events.items}).drop_duplicates()
     frame.assign(time=np.arange(len(frame))).to_csv(path, index=False)
     return str(path)
 

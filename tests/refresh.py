@@ -39,7 +39,12 @@ def todays_defaults():
 
 def short_run(name):
     sampler, backbone, loss, schedule = name.split()
-    options = {"train.schedule": schedule, "train.batch": 128, "train.window": 6}
+    options = {
+        "train.schedule": schedule,
+        "train.batch": 128,
+        "train.window": 6,
+        "data.seen": "masked",
+    }
     asked = session(
         datasets=LOG,
         samplers=sampler,

@@ -106,7 +106,7 @@ def test_every_combination_trains(backbone):
             trainer.run_epoch()
         assert len(before) == (2 if sampler == "mdcns" else 1)
         assert not any(map(torch.equal, before, [model.table for model in trainer.models]))
-        assert len(trainer.test().ranks) == 6
+        assert len(trainer.test().ranks) == len(trainer.job.split.test)
 
 
 @pytest.mark.parametrize("sampler", ["mdcns", "srns", "in-batch"])
