@@ -122,7 +122,7 @@ def session(
     shard: tuple[int, int] | None = None,
     jobs: int | None = None,
     threads: int = 1,
-    device: Iterable[str] = "auto",
+    device: Iterable[str] = "cpu",
     cluster: str | None = None,
     checkpoint_seconds: float = 30,
     keep_weights: bool = False,

@@ -65,7 +65,7 @@ def parser() -> argparse.ArgumentParser:
     add = made.add_argument_group("where to run").add_argument
     add("--jobs", type=int, metavar="N", help="runs at once (enough to fill the machine)")
     add("--threads", type=int, metavar="N", help="threads a run (1)")
-    add("--device", nargs="+", metavar="X", help="auto, cpu, cuda or cuda:N (auto)")
+    add("--device", nargs="+", metavar="X", help="cpu, cuda, cuda:N, or auto for any GPU (cpu)")
     add("--cluster", metavar="ADDRESS", help="a Dask scheduler")
 
     add = made.add_argument_group("files").add_argument

@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 import cloudpickle
 
 from ...core.errors import InputError
-from .workers import Listener, Outcome, Task, Worker, devices, failed, work
+from .devices import devices
+from .workers import Listener, Outcome, Task, Worker, failed, work
 
 WAIT_SECONDS = 600
 

@@ -32,7 +32,7 @@ Handler = Callable[[Job, Worker, Display], str | None]
 class Resources:
     jobs: int | None = None
     threads: int = 1
-    devices: list[str] = field(default_factory=lambda: ["auto"])
+    devices: list[str] = field(default_factory=lambda: ["cpu"])
     cluster: str | None = None
     checkpoint_seconds: float = 30
     keep_weights: bool = False

@@ -82,7 +82,9 @@ def _excuse(old: Record, new: Record) -> str:
         for name, value in new.environment.items()
         if old.environment.get(name) != value
     ]
-    return f"not the same set-up: {', '.join(changes)}" if changes else ""
+    if changes:
+        return f"not the same set-up: {', '.join(changes)}"
+    return "" if new.environment["device"] == "cpu" else "a GPU's sums round differently each time"
 
 
 def _none_found(store: Store) -> str:

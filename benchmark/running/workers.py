@@ -16,14 +16,13 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import cloudpickle
-import joblib
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from ...core.errors import ComponentError, InputError
+from ...core.errors import ComponentError
 from ..storage.records import Record
 from ..storage.weights import Weights
+from .devices import device_of_each_job
 
-RUNS_A_GPU = 8
 # glibc would hand a step's buffers back to the system and fault them in again at the next.
 ALLOCATOR = "glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=268435456:"
 ALLOCATOR += "glibc.malloc.mmap_threshold=33554432"
@@ -137,6 +136,8 @@ class LocalWorker:
                 while self.pipe.poll():
                     listener(self.pipe.recv())
             outcome: Outcome = future.result()
+            if not outcome.record and self.device != "cpu":
+                self.threads = 0  # After a CUDA error, every later call in that process fails.
         except BrokenProcessPool as error:
             self.threads = 0
             codes = str(error).partition("{")[2].partition("}")[0] or "unknown"
@@ -163,22 +164,5 @@ class LocalWorker:
                 self.pool.shutdown(kill_workers=True)
 
 
-def devices(names: list[str]) -> list[str]:
-    """`auto` is every GPU, or else the CPU; `cuda` is every GPU."""
-    import torch
-
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    choices = {"auto": gpus or ["cpu"], "cpu": ["cpu"], "cuda": gpus, **{g: [g] for g in gpus}}
-    for name in names:
-        if not choices.get(name):
-            raise InputError(f"There is no device {name!r}. This machine has {['cpu', *gpus]}.")
-    return [device for name in names for device in choices[name]]
-
-
 def local_workers(jobs: int | None, threads: int, names: list[str]) -> list[Worker]:
-    chosen = devices(names)
-    if jobs is None:
-        jobs = max(1, joblib.cpu_count(only_physical_cores=True) // threads)
-        if "cpu" not in chosen:
-            jobs = max(len(chosen), min(jobs, RUNS_A_GPU * len(chosen)))
-    return [LocalWorker(chosen[slot % len(chosen)]) for slot in range(jobs)]
+    return [LocalWorker(device) for device in device_of_each_job(jobs, threads, names)]
