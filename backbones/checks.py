@@ -1,4 +1,4 @@
-"""Whether a backbone may be trained on every position at once."""
+"""Whether a backbone could see its targets."""
 
 import numpy as np
 import torch
@@ -29,5 +29,28 @@ def leaks(model: Backbone) -> bool:
         changed = (events + 1) % n_items
         changed[1, :kept] = events[1, :kept]
         if (queries(changed) - before)[:kept].abs().max() > 1e-5 * before.abs().max():
+            return True
+    return False
+
+
+@torch.no_grad()
+def mixes_windows(model: Backbone) -> bool:
+    """Under `prefix`, does a query change with another window, or its target? Sets eval mode."""
+    model.eval()
+    n_items, full = len(model.table), model.window + 1
+    rng, ones = np.random.default_rng(0), np.ones(5, np.int64)
+    lists = [rng.integers(n_items, size=length) for length in (full, 2, full, full, full // 2 + 1)]
+
+    def queries(lists: list[np.ndarray]) -> torch.Tensor:
+        targets = Targets(Sequences.from_lists(lists, n_items), ones, np.arange(5))
+        schedule = Schedule(targets, model.window, True, model.reads_padding, model.table.device)
+        (batch,) = schedule.evaluation(5 * full)
+        return model.queries(batch)
+
+    before = queries(lists)
+    for kept, items in enumerate(lists):
+        changed = [(other + 1) % n_items for other in lists]
+        changed[kept][:-1] = items[:-1]
+        if (queries(changed) - before)[kept].abs().max() > 1e-5 * before.abs().max():
             return True
     return False

@@ -13,7 +13,7 @@ from ..core.component import construct
 from ..datasets.batches import Batch, Schedule
 from ..datasets.sequences import Sequences, Targets
 from .base import Backbone
-from .checks import leaks
+from .checks import leaks, mixes_windows
 
 N_ITEMS, WINDOW = 40, 10
 
@@ -50,6 +50,7 @@ class BackboneContract:
         for parameter in model.parameters():
             parameter.data += 0.05 * torch.randn_like(parameter)
         assert not (self.backbone.causal and leaks(model)), "set causal = False"
+        assert not mixes_windows(model), "a query depends on more than its own window"
 
     @torch.no_grad()
     def test_a_query_does_not_depend_on_the_rest_of_the_batch(self) -> None:

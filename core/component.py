@@ -14,6 +14,8 @@ class Component:
     """Every public annotated field with a default is an option."""
 
     name: ClassVar[str]
+    title: ClassVar[str]
+    """Its name in tables, if that is not `name`."""
     revision: ClassVar[int] = 1
     """Raised when a built-in method's results change, which makes its stored runs stale."""
     defaults_when: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
@@ -58,7 +60,7 @@ def _option_types(kind: Any) -> dict[str, Any]:
             name: hint
             for name, hint in get_type_hints(kind, include_extras=True).items()
             if name in names and hasattr(kind, name)
-            if not name.startswith("_") and _can_be_set(hint)
+            if name not in ("name", "title") and not name.startswith("_") and _can_be_set(hint)
         }
     return kind._option_types
 

@@ -1,14 +1,15 @@
 """The sampler interface."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..core.component import Component
 from ..datasets.sequences import Sequences
 from .step import Step
+from .weights import own_weights
 
 
 class Sampler(Component):
@@ -33,7 +34,14 @@ class Sampler(Component):
         return step.loss(negatives)
 
     def prepare(self, train: Sequences, table: Tensor) -> None:
-        """Called once before training, with the item table for its width and device."""
+        """Called once before training, with the item table for its width and device.
+
+        An `nn.Module` or `nn.Parameter` attribute that is made here is trained with the model.
+        """
+
+    def parameters(self) -> Iterator[nn.Parameter]:
+        """Its own weights after `prepare`, for the optimiser of your own training loop."""
+        return own_weights(self).parameters()
 
     def end_epoch(self, epoch: int, table: Tensor) -> None:
         """Called after each epoch's last step."""
@@ -45,8 +53,8 @@ class Sampler(Component):
     def state(self) -> dict[str, Any]:
         """What a resumed run needs after `prepare`: by default, every attribute.
 
-        A checkpoint holds tensors, numbers and text, in lists, tuples and dicts. A run whose state
-        holds anything else starts again from its first epoch instead.
+        A checkpoint holds weights, tensors, numbers and text, in lists, tuples and dicts. A run
+        whose state holds anything else starts again from its first epoch instead.
         """
         return dict(vars(self))
 

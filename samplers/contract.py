@@ -6,17 +6,20 @@ class TestMine(SamplerContract):
 
 import copy
 import warnings
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 
 from ..core.component import construct
-from ..datasets.batches import Schedule
+from ..datasets.batches import Batch, Schedule
 from ..datasets.sequences import Sequences, Targets
 from .base import Sampler, why_not_saved
 from .losses import LOSSES
 from .step import Step
+from .weights import own_weights, refuse_untrained, without_weights
 
 WIDTH = 64
 
@@ -29,6 +32,7 @@ class Trial:
         rng = np.random.default_rng(0)
         lists = [rng.choice(n_items, length, replace=False) for length in range(2, longest, 5)]
         train = Sequences.from_lists(lists, n_items)
+        train = replace(train, times=np.arange(len(train.events)))
         self.schedule = Schedule(Targets(train, train.lengths - 1, np.arange(len(train))))
         self.tables = (torch.randn(2, n_items, WIDTH) * 0.3).requires_grad_()
         self.sampler, self.has_peer = sampler, sampler.peer("sasrec") is not None
@@ -38,18 +42,11 @@ class Trial:
         torch.manual_seed(seed + epoch)
         generator, steps = torch.Generator().manual_seed(seed + epoch), []
         for batch in self.schedule.training(128, np.random.default_rng(epoch)):
-            own, peer = ((table[batch.items], table) for table in self.tables)
-            step = Step(
-                queries=own[0],
-                table=own[1],
-                targets=batch.targets,
-                history=batch.history,
-                target_ids=batch.target_ids,
-                epoch=epoch,
-                ranking_loss=LOSSES[loss],
-                generator=generator,
-                peer_output=peer if self.has_peer else None,
+            step, peer = (
+                Step.from_batch(batch, partial(_last_items, table), table, epoch, loss, generator)
+                for table in self.tables
             )
+            step.peer_step = peer if self.has_peer else None
             step.log["loss"] = self.sampler.loss(step)
             steps.append(step)
         with torch.no_grad():
@@ -58,6 +55,10 @@ class Trial:
 
     def losses(self, *epochs: int, seed: int = 0) -> list[float]:
         return [s.log["loss"].item() for epoch in epochs for s in self.epoch(epoch, seed=seed)]
+
+
+def _last_items(table: torch.Tensor, batch: Batch) -> torch.Tensor:
+    return table[batch.at_targets(batch.items)]
 
 
 class SamplerContract:
@@ -77,6 +78,19 @@ class SamplerContract:
                 (gradient,) = torch.autograd.grad(value, trial.tables)
                 assert gradient.isfinite().all(), "the gradient must be finite"
                 assert gradient[0].any(), "the gradient must reach the model"
+
+    def test_its_own_weights_are_trained(self) -> None:
+        trial = self.trial()
+        weights = own_weights(trial.sampler)
+        steps = [step for epoch in (0, 1) for step in trial.epoch(epoch)]
+        torch.stack([step.log["loss"] for step in steps]).sum().backward()
+        refuse_untrained(trial.sampler, [*weights.parameters(), trial.tables])
+        for weight in weights.parameters():
+            assert not weight.requires_grad or (weight.grad is not None and weight.grad.any()), (
+                f"a weight of the shape {list(weight.shape)} gets no gradient, so it never moves. "
+                "select() runs without gradients: use it in loss(), or freeze it with "
+                "requires_grad_(False)"
+            )
 
     def test_no_negative_is_the_target_or_its_history(self) -> None:
         self._check_exclusions(self.trial())
@@ -98,9 +112,11 @@ class SamplerContract:
     def test_saved_state_resumes_exactly(self) -> None:
         unbroken, resumed = self.trial(), self.trial()
         unbroken.losses(0, 1)
-        resumed.sampler.restore(copy.deepcopy(unbroken.sampler.state()))
+        state = copy.deepcopy(dict(without_weights(unbroken.sampler.state())))
+        own_weights(resumed.sampler).load_state_dict(own_weights(unbroken.sampler).state_dict())
+        resumed.sampler.restore(state)
         assert resumed.losses(2, 3) == unbroken.losses(2, 3), "state() leaves something out"
-        if why := why_not_saved(unbroken.sampler.state(), unbroken.tables):
+        if why := why_not_saved(without_weights(unbroken.sampler.state()), unbroken.tables):
             warnings.warn(why, stacklevel=1)
 
     def test_every_value_of_the_search_space_runs(self) -> None:

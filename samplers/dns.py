@@ -35,3 +35,8 @@ class DNSPlusThree(DNSPlus):
 
     name = "dns+x3"
     negatives: PositiveInt = 3
+
+    def select(self, step: Step) -> Tensor:
+        pool, m = step.uniform(self.pool), min(self.m, self.pool)
+        best = pool.gather(1, step.top(step.score(pool), count=m))
+        return best.gather(1, step.randint(m, self.negatives))

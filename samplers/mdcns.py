@@ -17,7 +17,7 @@ class MDCNS(Sampler):
         "gamma": (0.3, 0.5, 1, 1.5, 2, 2.5, 3, 3.5),
         "tau": (0.7, 1, 2, 5, 10),
     }
-    defaults_when = {"dataset=kuairand": {"m": 10}}
+    defaults_when = {"dataset=kuairand": {"m": 10, "pool": 70}}
     pool: PositiveInt = 100
     m: PositiveInt = 1
     alpha: NonNegativeFloat = 1.0  # the weight of a model's own negative

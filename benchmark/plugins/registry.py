@@ -21,7 +21,10 @@ RESERVED = ("train", "data")
 BUILT_IN = (*samplers.BUILT_IN, *backbones.BUILT_IN)
 OWN_MODULES = {
     *(base.__module__ for kind in BUILT_IN for base in kind.__mro__),
-    *(f"{samplers.__name__}.{name}" for name in ("__init__", "contract", "losses", "step")),
+    *(
+        f"{samplers.__name__}.{name}"
+        for name in ("__init__", "contract", "losses", "own_loop", "step", "weights")
+    ),
     *(f"{backbones.__name__}.{name}" for name in ("__init__", "checks", "contract")),
 }
 Plugin = str | Path | type[Component]

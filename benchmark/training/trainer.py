@@ -15,17 +15,17 @@ import torch
 from torch import Tensor, nn
 
 from ...backbones import Backbone, Batch
-from ...backbones.checks import leaks
+from ...backbones.checks import leaks, mixes_windows
 from ...core.component import construct
 from ...core.errors import InputError
 from ...datasets.batches import Schedule
 from ...samplers import Step
 from ...samplers.base import why_not_saved
-from ...samplers.losses import LOSSES
+from ...samplers.weights import own_weights, refuse_untrained, without_weights
 from ..plugins.blame import blame
 from ..reports.metrics import mean_metric
 from ..storage.records import SELECTION, Record, now
-from ..storage.settings import digest
+from ..storage.settings import OWN_LOSS, digest
 from .checkpoints import Checkpoint
 from .diagnostics import Diagnostics
 from .environment import describe
@@ -50,11 +50,18 @@ class Trainer:
             self.models.append(model.to(device))
         self.model: Backbone = next(iter(self.models))  # type: ignore[assignment]
         self.refuse_leaks()
-        self.optimiser = FlatAdam(self.models.parameters(), self.options.learning_rate)
+        # This moves the table in memory, so it comes before the sampler is shown it.
+        self.optimisers = [FlatAdam(self.models.parameters(), self.options.learning_rate)]
         self.reseed("sampler")
         with blame(job.sampler):
             self.sampler = construct(job.sampler, settings.sampler.options)
             self.sampler.prepare(job.split.train.sequences, self.model.table.detach())
+        sampler_weights = own_weights(self.sampler).to(device)
+        self.trained = nn.ModuleList([self.models, sampler_weights])
+        if any(weight.requires_grad for weight in sampler_weights.parameters()):
+            self.optimisers.append(
+                FlatAdam(sampler_weights.parameters(), self.options.learning_rate)
+            )
         self.diagnostics = Diagnostics(job.split.train.sequences, device)
         self.train_schedules = [self.schedule("train", kind) for kind in job.backbones]
         self.valid_schedule = self.schedule("valid", job.backbones[0])
@@ -65,6 +72,11 @@ class Trainer:
         for model in self.models:
             assert isinstance(model, Backbone)
             with blame(type(model)):
+                if self.prefix and mixes_windows(model):
+                    raise InputError(
+                        "a query depends on more than its own window, so it could see its target. "
+                        "Mix tokens only inside a window: batch.to_grid(x) has one in each row."
+                    )
                 if not self.prefix and leaks(model):
                     raise InputError(
                         "it reads later items or neighbouring sequences, so the packed schedule "
@@ -99,24 +111,16 @@ class Trainer:
                 yield tuple(by_padding[schedule.pad] for schedule in self.train_schedules)
 
     def step(self, batches: tuple[Batch, ...], epoch: int, generator: torch.Generator) -> Step:
-        outputs = []
+        steps, name = [], self.job.settings.loss
+        name = "bce" if name == OWN_LOSS else name
         for model, batch in zip(self.models, batches, strict=True):
             assert isinstance(model, Backbone)
             with blame(type(model)):
-                outputs.append((model.queries(batch), model.table))
-        ranking_loss = LOSSES.get(self.job.settings.loss, LOSSES["bce"])
-        queries, table = outputs[0]
-        step = Step(
-            queries=queries,
-            table=table,
-            targets=batch.targets,
-            history=batch.history,
-            target_ids=batch.target_ids,
-            epoch=epoch,
-            ranking_loss=ranking_loss,
-            generator=generator,
-            peer_output=outputs[1] if len(outputs) > 1 else None,
-        )
+                steps.append(
+                    Step.from_batch(batch, model.queries, model.table, epoch, name, generator)
+                )
+        step, *peers = steps
+        step.peer_step = peers[0] if peers else None
         with blame(self.job.sampler):
             loss = self.sampler.loss(step)
             if not isinstance(loss, Tensor) or loss.ndim or not loss.requires_grad:
@@ -128,7 +132,7 @@ class Trainer:
     def train_epoch(self, epoch: int) -> dict[str, float]:
         self.reseed("dropout", epoch)
         generator = torch.Generator(self.device).manual_seed(self.seed("negatives", epoch))
-        self.models.train()
+        self.trained.train()
         # Running sums: a small tensor kept from each step would fragment the heap.
         sums = defaultdict[str, Tensor](lambda: torch.zeros((), device=self.device))
         counts = Counter[str]()
@@ -139,8 +143,10 @@ class Trainer:
                 for name, value in step.log.items():
                     sums[name] += torch.as_tensor(value).detach()
                     counts[name] += 1
-            self.optimiser.step()
+            for optimiser in self.optimisers:
+                optimiser.step()
         with blame(self.job.sampler), torch.no_grad():
+            refuse_untrained(self.sampler, self.trained.parameters())
             self.sampler.end_epoch(epoch, self.model.table.detach())
         means = {name: float(total) / counts[name] for name, total in sums.items()}
         if not math.isfinite(means["loss"]):
@@ -171,15 +177,16 @@ class Trainer:
 
     def state(self) -> dict[str, Any]:
         with blame(self.job.sampler):
-            sampler = self.sampler.state()
+            sampler = without_weights(self.sampler.state())
         progress = self.history, self.best_epoch, self.best_weights
-        weights, adam = dict(self.models.state_dict()), self.optimiser.state
+        weights, adam = dict(self.trained.state_dict()), [each.state for each in self.optimisers]
         return {"progress": progress, "weights": weights, "adam": adam, "sampler": sampler}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.history, self.best_epoch, self.best_weights = state["progress"]
-        self.models.load_state_dict(state["weights"])
-        self.optimiser.state = state["adam"]
+        self.trained.load_state_dict(state["weights"])
+        for optimiser, moments in zip(self.optimisers, state["adam"], strict=True):
+            optimiser.state = moments
         with blame(self.job.sampler):
             self.sampler.restore(state["sampler"])
 
@@ -230,7 +237,7 @@ def train(
             say("some negatives of its first step are the target or its history")
         if checkpoint.due:
             state = trainer.state()
-            if why := why_not_saved(state["sampler"], trainer.optimiser.values):
+            if why := why_not_saved(state["sampler"], trainer.model.table):
                 say(why)
             checkpoint.save(None if why else state)
         on_epoch(len(trainer.history), trainer.best_epoch)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -240,10 +241,24 @@ def test_a_backbone_that_is_not_causal_is_never_trained_packed():
     declared = [plugin(source + " causal = False\n")]
     with pytest.raises(InputError, match="Peek is not causal"):
         make_job(backbone="peek", plugins=declared)
-    job = make_job(
-        backbone="peek", plugins=declared, epochs=1, options={"train.schedule": "prefix"}
-    )
-    assert train(job)[0].epochs == 1
+
+
+@pytest.mark.parametrize(
+    ("mixed", "refused"),
+    [
+        ("batch.to_grid(x).roll(-1, 0).mean(1)", True),
+        ("batch.at_targets(x.roll(-1, 0))", True),
+        ("batch.at_targets(x) + x.mean(0)", True),
+        ("self.table[batch.targets]", True),
+        ("batch.to_grid(x).roll(-1, 1).mean(1)", False),
+    ],
+)
+def test_under_prefix_a_backbone_may_read_its_own_window_only(mixed, refused):
+    source = "class Peek(Backbone):\n name = 'peek'\n causal = False\n def forward(self, batch):\n"
+    files = [plugin(source + f"  x = self.embed(batch)\n  return {mixed}\n")]
+    job = make_job(backbone="peek", plugins=files, epochs=1, options={"train.schedule": "prefix"})
+    with pytest.raises(ComponentError, match="its own window") if refused else nullcontext():
+        assert train(job)[0].epochs == 1
 
 
 def test_failed_runs_are_recorded_and_retried_while_the_others_go_on(tmp_path):
