@@ -6,67 +6,80 @@ import pandas as pd
 from ..core.errors import InputError
 from .events import Events
 from .options import Preparation
-from .sequences import Bools, Ints, Sequences, offsets_of
+from .sequences import Bools, Ints, Sequences, Times, offsets_of
 
 
-def to_sequences(events: Events, options: Preparation) -> tuple[Sequences, int]:
-    """Each user's sequence, and the number of repeated events that were removed."""
-    if events.times is None:
-        if options.ties == "shuffle":
-            raise InputError("data.ties=shuffle needs times, and it has none.")
-        rows = np.argsort(events.users, kind="stable")
-        moments = np.arange(len(rows))
-    else:
+def to_sequences(events: Events, options: Preparation) -> tuple[Sequences, int, float | None]:
+    """Each user's sequence, the number of repeated events removed, and the share of ties."""
+    if events.times is not None:
         events = events.numbered_by_id()
-        rows, moments = _in_order_of_time(events)
+    rows, moments = in_order(events, events.users)
+    users, items = events.users[rows], events.items[rows]
 
-    # From here on `rows` are the events that are left. Two with one moment share user and time.
     rule = options.repeats
     if rule == "auto":
         rule = "first" if events.tags else "distinct"
+    kept = np.arange(len(rows))
     if rule != "keep":
-        groups = events.users[rows] if rule == "first" else moments
-        firsts = is_first(groups, events.items[rows])
-        rows, moments = rows[firsts], moments[firsts]
-    repeats = len(events.users) - len(rows)
+        kept = kept[is_first(users if rule == "first" else moments, items)]
+    repeats = len(rows) - len(kept)
 
-    kept = k_core(events.users[rows], events.items[rows], options.core)
-    rows, moments = rows[kept], moments[kept]
-    if not len(rows):
+    kept = kept[k_core(users[kept], items[kept], options.core)]
+    if not len(kept):
         raise InputError(
             f"The filter leaves none of its {len(events.users):,} events: it keeps users and items "
             f"that have at least {options.core} each. Lower data.core, or check the columns."
         )
     if options.ties != "keep":
-        rows = rows[shuffled_ties(moments, events.items[rows], options.seed)]
+        kept = kept[shuffled_ties(moments[kept], items[kept], options.seed)]
 
-    lengths = np.bincount(events.users[rows])
-    items, old_items = pd.factorize(events.items[rows], sort=events.times is None)
+    lengths = np.bincount(users[kept])
+    # With times, items are numbered as they appear in the sequences; without, as in the file.
+    items, old_items = pd.factorize(items[kept], sort=events.times is None)
     sequences = Sequences(
         events=items.astype(np.int64, copy=False),
         offsets=offsets_of(lengths[lengths > 0]),
         n_items=len(old_items),
-        times=None if events.times is None else events.times[rows],
+        times=None if events.times is None else events.times[rows[kept]],
         given_item_ids=events.item_ids.take(old_items).to_pylist(),
         given_user_ids=events.user_ids.take(np.flatnonzero(lengths)).to_pylist(),
     )
-    return sequences, repeats
+    ties = None if events.times is None else tied_share(users[kept], moments[kept])
+    return sequences, repeats, ties
 
 
-def _in_order_of_time(events: Events) -> tuple[Ints, Ints]:
-    """The rows by user, then time, then place in the file; and a number for each user and time."""
-    assert events.times is not None
-    rows = np.argsort(events.times, kind="stable")
-    rows = rows[np.argsort(events.users[rows], kind="stable")]
-    users, times = events.users[rows], events.times[rows]
-    changes = (users[1:] != users[:-1]) | (times[1:] != times[:-1])
-    return rows, np.cumsum(np.append(False, changes))
+def in_order(events: Events, groups: Ints) -> tuple[Ints, Ints]:
+    """The rows by group, then time, then place in the file; and the moment of each.
+
+    Rows have one moment if they have one group and time.
+    """
+    if events.times is None:
+        return _stable_order(groups), np.arange(len(groups))
+    keys = [groups, events.times] + ([] if events.clock is None else [events.clock])
+    rows = _stable_order(keys[-1])
+    for key in reversed(keys[:-1]):
+        rows = rows[_stable_order(key[rows])]
+    changes = np.zeros(len(rows), dtype=bool)
+    for key in keys:
+        changes[1:] |= np.diff(key[rows]) != 0
+    return rows, np.cumsum(changes)
+
+
+def _stable_order(values: Ints | Times) -> Ints:
+    """As a stable `argsort`. Sorting each value with its place in its low bits is much faster."""
+    bits = len(values).bit_length()
+    if values.dtype != np.int64 or int(values.max()) - int(values.min()) >= 2 ** (63 - bits):
+        return np.argsort(values, kind="stable")
+    packed = (values - values.min()).astype(np.int64, copy=False) << bits | np.arange(len(values))
+    return np.sort(packed) & (2**bits - 1)
 
 
 def is_first(groups: Ints, items: Ints) -> Bools:
     """Whether each item occurs for the first time in its group."""
-    firsts = np.zeros(len(items), dtype=bool)
-    firsts[np.unique(groups * (items.max(initial=0) + 1) + items, return_index=True)[1]] = True
+    firsts = (np.bincount(groups) == 1)[groups]
+    rest = np.flatnonzero(~firsts)
+    pairs = groups[rest] * (items.max(initial=0) + 1) + items[rest]
+    firsts[rest[np.unique(pairs, return_index=True)[1]]] = True
     return firsts
 
 
@@ -81,19 +94,17 @@ def shuffled_ties(moments: Ints, items: Ints, seed: int) -> Ints:
     return order
 
 
-def tied_share(sequences: Sequences) -> float | None:
+def tied_share(users: Ints, moments: Ints) -> float:
     """Of a user's adjacent events, the share with one time."""
-    if (times := sequences.times) is None:
-        return None
-    adjacent = np.diff(sequences.owners) == 0
-    return float((adjacent & (times[1:] == times[:-1])).sum() / max(1, adjacent.sum()))
+    ties, adjacent = (np.count_nonzero(np.diff(values) == 0) for values in (moments, users))
+    return int(ties) / max(1, int(adjacent))
 
 
 def k_core(users: Ints, items: Ints, k: int) -> Ints:
     """The events left once every user and every item has at least `k`."""
     rows = np.arange(len(users))
     while True:
-        enough = (np.bincount(users)[users] >= k) & (np.bincount(items)[items] >= k)
+        enough = (np.bincount(users) >= k)[users] & (np.bincount(items) >= k)[items]
         if enough.all():
             return rows
         rows, users, items = rows[enough], users[enough], items[enough]

@@ -1,11 +1,13 @@
 """A name, a path or a DataFrame into a split data set."""
 
 import csv
+import lzma
 import re
+import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,18 +15,27 @@ import pyarrow as pa
 
 from ..core.errors import InputError, unknown
 from ..core.options import checked
+from . import given_splits
 from .catalogue import SOURCES, SYNTHETIC, Source
-from .events import MAX_FILE_BYTES, MAX_ITEMS, Events, open_text, plain_name
-from .filters import tied_share, to_sequences
+from .events import MAX_ITEMS, Events
+from .filters import to_sequences
 from .options import DataOptions, Preparation
-from .readers import logs, sequence_files
+from .readers.cleaning import to_events
+from .readers.reading import read_rows
+from .readers.records import read_frame
+from .readers.split_files import THREE_NAMES, find_split_files, read_split_files, unread_partner
 from .seen import apply_seen
 from .sequences import Split
-from .splits import UserSplit, split
+from .splits import Prepared, UserSplit, split
 from .summary import Counts, Summary
 from .synthetic import generate
 
 BUILT_IN = (*SOURCES, SYNTHETIC)
+ENDINGS = r"(?i)(?<=.)(\.(csv|tsv|txt|dat|inter|jsonl?|parquet))?(\.(gz|bz2|xz|zst|lz4|zip))?$"
+UNREADABLE = (
+    *(OSError, EOFError, csv.Error, pa.ArrowException),
+    *(zlib.error, lzma.LZMAError, zipfile.BadZipFile),
+)
 Origin: TypeAlias = str | Path | pd.DataFrame
 
 
@@ -32,6 +43,10 @@ Origin: TypeAlias = str | Path | pd.DataFrame
 class Dataset:
     split: Split
     summary: Summary
+    reading: str
+    """What the file was taken to be. It quotes a user's events, so records do not store it."""
+    divides_users: bool
+    """It has the `paper` split, so another split may have more test targets."""
 
 
 def dataset_name(origin: Origin) -> str:
@@ -45,9 +60,7 @@ def dataset_name(origin: Origin) -> str:
         if isinstance(origin, str) and not re.search(r"[./\\]", origin):
             raise unknown("data set", origin, BUILT_IN)
         raise InputError(f"There is no file or folder {origin}.")
-    name = re.sub(
-        r"(?i)(?<=.)\.(csv|tsv|txt|dat|inter|jsonl?|parquet)(\.gz)?$|\.gz$", "", path.name
-    )
+    name = re.sub(ENDINGS, "", path.name)
     return f"{name} (file)" if name.lower() in BUILT_IN else name
 
 
@@ -59,19 +72,15 @@ def load(
     label = name if isinstance(origin, pd.DataFrame) else origin
     try:
         if isinstance(origin, pd.DataFrame):
-            return prepare(logs.read_frame(origin, settings), settings)
+            return prepare(to_events(read_frame(origin, settings), settings), settings)
         if name == SYNTHETIC:
+            if settings.filter:
+                raise InputError("data.filter needs a log with columns, and this has sequences.")
             return prepare(generate(), settings)
         if source := SOURCES.get(name):
-            path = source.fetch(Path(data_dir) if data_dir else None, offline)
-            return prepare(source.read(path), settings, source)
-        path = Path(origin).expanduser()
-        as_one_file = settings.format in ("log", "sequences") or settings.columns
-        if as_one_file and path.is_dir():
-            raise InputError("A folder is a three-file split, whose lines have items alone.")
-        if not as_one_file and (files := sequence_files.three_files(path)):
-            return _already_split(files, settings)
-        return prepare(read(path, settings), settings)
+            events = source.events(Path(data_dir) if data_dir else None, offline, settings)
+            return prepare(events, settings, source)
+        return _load_path(Path(origin).expanduser(), settings)
     except InputError as error:
         raise type(error)(f"{label}: {error}") from None
     except UnicodeError as error:
@@ -79,82 +88,72 @@ def load(
             f"{label} is not {settings.encoding.removesuffix('-sig')} text ({error}). Save it as "
             "UTF-8 CSV, or set data.encoding, such as data.encoding=utf-16 or cp1252."
         ) from None
-    except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowException) as error:
-        raise InputError(f"{label} cannot be read: {error}") from None
+    except UNREADABLE as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{label} cannot be read: {cause}") from None
 
 
-def read(path: Path, options: DataOptions) -> Events:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"It is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB.")
-    ending = Path(plain_name(path)).suffix
-    if ending in (".parquet", ".pq"):
-        return logs.read_parquet(path, options)
-    with open_text(path, options.encoding) as file:
-        first = next((line.strip() for line in file if line.strip()), None)
-    if first is None:
-        raise InputError("It is empty.")
-    if ending in (".json", ".jsonl", ".ndjson"):
-        return logs.read_json_lines(path, options)
-    if options.format in ("auto", "log"):
-        if layout := logs.find_layout(path, options):
-            return logs.read_delimited(path, layout, options)
-        if options.format == "log" or ending in (".csv", ".tsv", ".inter"):
-            raise InputError(
-                f"No header names a user and an item column; it begins {first[:80]!r}. Set "
-                "data.user and data.item to their names or, if it has no header, data.columns, "
-                "such as data.columns=user,item,rating,time."
-            )
-    return sequence_files.read_sequences(path, options)
+def _load_path(path: Path, options: DataOptions) -> Dataset:
+    if files := find_split_files(path):
+        given_splits.check_options(options)
+        rows, last_only = read_split_files(files, options)
+        events = to_events(rows, options)
+        names = ", ".join(file.name for file in files)
+        reading = f"{names} are a split as given, {events.describe()}"
+        return _dataset(given_splits.as_given(events, options, last_only), events, options, reading)
+    dataset = prepare(to_events(read_rows(path, options), options), options)
+    if partner := unread_partner(path):
+        warning = f"it is split afresh, and {partner} is not read, since {THREE_NAMES}"
+        return replace(dataset, reading=f"{dataset.reading}; {warning}")
+    return dataset
 
 
 def prepare(events: Events, options: Preparation, source: Source | None = None) -> Dataset:
     """Filter and split."""
-    sequences, repeats = to_sequences(events, options)
+    pa.default_memory_pool().release_unused()  # The file's text is no longer needed.
+    sequences, repeats, ties = to_sequences(events, options)
     rule = source.rule if source else UserSplit()
-    ties = tied_share(sequences)
-    shuffled = bool(ties) and options.ties != "keep"
     notes = []
     if options.split == "paper" and rule.held_out and not rule.has_papers_users(options):
         notes.append("the held-out users are drawn afresh, and are not the paper's")
-    if options.split != "paper" and options.seed and not shuffled:
-        notes.append("data.seed changes nothing, since neither this split nor any tie is drawn")
-    return _dataset(
-        split(sequences, options, rule),
-        options,
-        read=Counts(
-            users=len(events.user_ids), items=len(events.item_ids), events=len(events.items)
-        ),
-        kept=Counts(users=len(sequences), items=sequences.n_items, events=len(sequences.events)),
+    prepared = Prepared(
+        split=split(sequences, options, rule),
+        events=len(sequences.events),
         repeats_removed=repeats,
         tied_share=ties,
-        ties_in_file_order=source is not None if ties is None else bool(ties) and not shuffled,
+        divides_users=options.split == "paper",
         notes=notes,
     )
+    return _dataset(prepared, events, options, events.describe(), built_in=source is not None)
 
 
-def _already_split(files: list[Path], options: DataOptions) -> Dataset:
-    for name, field in Preparation.model_fields.items():
-        if name not in ("targets", "seen", "ties") and getattr(options, name) != field.default:
-            raise InputError(f"It is already filtered and split, so data.{name} cannot apply.")
-    if options.ties == "shuffle":
-        raise InputError("data.ties=shuffle needs times, and it has none.")
-    parts = sequence_files.read_three_files(files, options)
-    events = sum(len(part.sequences.events) for part in (parts.train, parts.valid, parts.test))
-    counts = Counts(users=len(parts.user_ids), items=parts.n_items, events=events)
-    return _dataset(parts, options, read=counts, kept=counts, repeats_removed=0, tied_share=None)
-
-
-def _dataset(whole: Split, options: Preparation, **facts: Any) -> Dataset:
-    """`facts` are the fields of the summary that the split does not tell."""
+def _dataset(
+    prepared: Prepared, events: Events, options: Preparation, reading: str, built_in: bool = False
+) -> Dataset:
+    """Apply `data.seen`, and sum up."""
+    whole, ties, notes = prepared.split, prepared.tied_share, list(prepared.notes)
     if whole.n_items > MAX_ITEMS:
         raise InputError(f"It has {whole.n_items:,} items, and the limit is {MAX_ITEMS:,}.")
+    if options.ties == "shuffle" and ties is None:
+        raise InputError("data.ties=shuffle needs times, and it has none.")
+    shuffled = bool(ties) and options.ties != "keep"
+    if options.seed and not prepared.divides_users and not shuffled:
+        notes.append("data.seed changes nothing, since neither this split nor any tie is drawn")
     parts, repeated_share = apply_seen(whole, options.seen)
     held_out = np.concatenate([parts.valid.target_items, parts.test.target_items])
     summary = Summary(
+        rows_filtered=events.rows_filtered,
+        rows_missing=events.rows_missing,
+        read=Counts(users=len(events.user_ids), items=len(events.item_ids), events=events.count),
+        repeats_removed=prepared.repeats_removed,
+        kept=Counts(users=len(whole.user_ids), items=whole.n_items, events=prepared.events),
+        tied_share=ties,
+        # The built-in files without times were made from logs that had many ties.
+        ties_in_file_order=built_in if ties is None else bool(ties) and not shuffled,
         targets=(len(parts.train), len(parts.valid), len(parts.test)),
         repeated_share=repeated_share,
         left_out=(len(whole.valid) - len(parts.valid), len(whole.test) - len(parts.test)),
         untrained_share=float((parts.train.sequences.counts()[held_out] == 0).mean()),
-        **facts,
+        notes=tuple(notes),
     )
-    return Dataset(parts, summary)
+    return Dataset(parts, summary, reading, prepared.divides_users)

@@ -25,6 +25,19 @@ class UserSplit:
         return self.held_out is not None and not drawn
 
 
+@dataclass(frozen=True)
+class Prepared:
+    """A split, and what its summary needs to know of how it came about."""
+
+    split: Split
+    events: int
+    repeats_removed: int
+    tied_share: float | None
+    divides_users: bool
+    """It is the `paper` split, whose held-out users follow `data.seed`."""
+    notes: list[str]
+
+
 def split(data: Sequences, options: Preparation, rule: UserSplit) -> Split:
     """Each split gives, for each user, the length at which training, then validation, ends."""
     lengths = data.lengths

@@ -29,6 +29,10 @@ class Summary(BaseModel, frozen=True):
     """The validation and test targets that are not evaluated, because they are such repeats."""
     untrained_share: float | None = None
     """Of the evaluated targets, the share whose item is in no training sequence."""
+    rows_filtered: int = 0
+    """Rows that `data.filter` removed. They are not among those read."""
+    rows_missing: int = 0
+    """The same for `data.missing=drop`."""
     notes: tuple[str, ...] = ()
 
     @property
@@ -36,7 +40,12 @@ class Summary(BaseModel, frozen=True):
         return self.read.events - self.repeats_removed - self.kept.events
 
     def __str__(self) -> str:
-        steps = [f"read {self.read}"]
+        steps = []
+        if self.rows_filtered:
+            steps.append(f"{self.rows_filtered:,} rows removed by data.filter")
+        if self.rows_missing:
+            steps.append(f"{self.rows_missing:,} rows without a user, item or time removed")
+        steps.append(f"read {self.read}")
         if self.repeats_removed:
             steps.append(f"{self.repeats_removed:,} repeated events removed")
         if self.core_removed:

@@ -142,12 +142,13 @@ class Planner:
                 self.say(str(error))
                 return None
             self._loaded[name, options] = data
+            self.say(f"{name}: {data.reading}")
             self.say(f"{name}: {data.summary}")
             if name == "kuairand":
                 counts = "{:,} users, {:,} items, {:,} events".format(*facts.TABLE2[name])
                 self.say(f"{SOURCES[name].about}. The paper has {counts}.")
             if name not in BUILT_IN and len(data.split.test) < FEW_TARGETS:
-                more = " data.split=leave-one-out tests every user." * (options.split == "paper")
+                more = " data.split=leave-one-out tests every user." * data.divides_users
                 self.say(f"{name}: so few test targets show only large differences.{more}")
         return self._loaded.get((name, options))
 

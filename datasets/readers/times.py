@@ -1,9 +1,8 @@
-"""A column of times, in any spelling, as numbers."""
+"""Columns of times, in any spelling, as numbers."""
 
-import contextlib
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,55 +11,137 @@ import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from ...core.errors import InputError
-from ..events import encode
 from ..sequences import Ints, Times
+from .files import quote
+from .rows import Where, as_text, joined, try_cast
 
-NUMBER = r"^[-+]?(\d{1,20}(\.\d{0,18})?|\d(\.\d+)?[eE]\+?[01]?\d)$"
+NUMBER = r"^[-+]?(\d{1,19}(\.\d{0,18})?|\d(\.\d+)?[eE][-+]?[01]?\d)$"
 ROUNDED = r"^\d([.,]\d{1,6})?[eE]\+(0?[7-9]|1\d)$"  # as a spreadsheet saves a long number
 ZONED = r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$"
-TEXT = pa.large_string()
-Where = Callable[[int], str]
+UNGUESSED = "%a %b %d %H:%M:%S %z %Y"  # Foursquare's, Twitter's and Goodreads' dates
+NUMERIC_FORMATS = ("number", "unix")
+BILLION = 10**9
 
 
-def order_times(column: pa.ChunkedArray, time_format: str | None, where: Where) -> Times:
-    """`where` names the place of a row, for messages."""
-    if not pa.types.is_large_string(column.type):
-        if pa.types.is_integer(column.type):
-            return np.asarray(column.cast(pa.int64()))
-        if pa.types.is_timestamp(column.type):
-            return _seconds(column.combine_chunks())
-        column = column.cast(TEXT)
-    if time_format is None:
-        with contextlib.suppress(pa.ArrowInvalid):
-            return np.asarray(column.cast(pa.int64()))
-    codes, texts = encode(column)
+def read_times(
+    parts: Sequence[pa.ChunkedArray], time_format: str | None, where: Where
+) -> tuple[Times | None, Ints | None]:
+    """Each event's time; and, if further columns count within a time, its place by those."""
+    if not parts:
+        return None, None
+    spelled = time_format and time_format not in NUMERIC_FORMATS
+    if len(parts) > 1 and (spelled or ":" in str(parts[1][0])):
+        parts = [joined([as_text(part) for part in parts], " ")]
+    times = _read_column(parts[0], time_format, where)
+    if len(parts) == 1:
+        return times, None
+    within = np.stack([_read_column(part, "number", where) for part in parts[1:]])
+    order = np.lexsort(within[::-1])
+    clock = np.empty(len(times), np.int64)
+    clock[order] = np.cumsum(np.append(False, np.diff(within[:, order]).any(axis=0)))
+    return times, clock
 
-    def refuse(bad: object, why: str) -> None:
-        if np.any(flags := np.asarray(bad)):
-            index = int(flags.argmax())
-            place = where(int((codes == index).argmax()))
-            raise InputError(f"{place}: the time {texts[index].as_py()!r} {why}.")
 
-    numeric = pc.match_substring_regex(texts, NUMBER)
-    if time_format is None and pc.mean(numeric).as_py() >= 0.5:
-        refuse(pc.invert(numeric), "is not a number, as the others are")
-        refuse(pc.match_substring_regex(texts, ROUNDED), "has lost digits; export it in full")
-        return _numbers(texts.cast(pa.decimal128(38, 18)))[codes]
+def _read_column(column: pa.ChunkedArray, time_format: str | None, where: Where) -> Times:
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        return _seconds(
+            column if pa.types.is_timestamp(column.type) else column.cast("timestamp[s]")
+        )
+    if time_format and time_format not in NUMERIC_FORMATS:
+        return _dates(pc.utf8_trim_whitespace(as_text(column)), time_format, where)
+    if pa.types.is_integer(column.type) or pa.types.is_duration(column.type):
+        return _in_one_unit(np.asarray(column.cast(pa.int64())), time_format, where)
+    typed, texts = pa.types.is_floating(column.type), pc.utf8_trim_whitespace(as_text(column))
+    if not time_format and pc.mean(pc.match_substring_regex(texts[:1000], NUMBER)).as_py() < 0.5:
+        return _dates(texts, None, where)
+    return _in_one_unit(_numbers(texts, typed, where), time_format, where)
+
+
+def _refuse(texts: pa.ChunkedArray, flags: object, why: str, where: Where) -> None:
+    if (bad := np.asarray(flags)).any():
+        row = int(bad.argmax())
+        raise InputError(f"{where(row)}: the time {quote(texts[row])} {why}.")
+
+
+def _numbers(texts: pa.ChunkedArray, typed: bool, where: Where) -> Times:
+    if (whole := try_cast(texts, pa.int64())) is not None:
+        return np.asarray(whole)
+    if not typed:
+        numeric = pc.match_substring_regex(texts, NUMBER)
+        _refuse(texts, pc.invert(numeric), "is not a number, as the others are", where)
+        rounded = pc.match_substring_regex(texts, ROUNDED)
+        _refuse(texts, rounded, "has lost digits; export it in full", where)
+    floats = np.asarray(texts.cast(pa.float64()))
+    exact = texts.cast(pa.decimal128(38, 9), safe=False).combine_chunks()
+    if (floats == np.floor(floats)).all() and (whole := try_cast(exact, pa.int64())) is not None:
+        return np.asarray(whole)
+    if np.abs(floats).max() * BILLION >= 2**63:
+        return floats
+    return _without_loss(floats, np.asarray(exact.view(pa.decimal128(38, 0)).cast(pa.int64())))
+
+
+def _seconds(dates: pa.Array | pa.ChunkedArray) -> Times:
+    """Since 1970."""
+    per_second = {"s": 1, "ms": 10**3, "us": 10**6, "ns": BILLION}[dates.type.unit]
+    seconds, rest = np.divmod(np.asarray(dates.cast(pa.int64())), per_second)
+    if not rest.any():
+        return seconds
+    floats = seconds + rest / per_second
+    return _without_loss(floats, seconds * per_second + rest) if per_second == BILLION else floats
+
+
+def _without_loss(floats: Times, billionths: Ints) -> Times:
+    """The floats, unless they make two times equal."""
+    steps = [np.count_nonzero(np.diff(np.sort(times))) for times in (floats, billionths)]
+    return floats if steps[0] >= steps[1] else billionths
+
+
+def _in_one_unit(times: Times, time_format: str | None, where: Where) -> Times:
+    """Seconds among milliseconds show as a gap in the lengths of the large numbers."""
+    if time_format == "number" or times.max() / 10 < max(times.min(), 10**7):
+        return times
+    digits = np.searchsorted(10 ** np.arange(19), times, side="right")
+    if time_format == "unix":
+        thousands = np.clip((digits - 9) // 3, 0, 3)  # 0 for seconds, 1 for milliseconds, ...
+        return times * 1000 ** (thousands.max() - thousands)
+    lengths = np.flatnonzero(np.bincount(digits)[8:]) + 8
+    if len(gaps := np.flatnonzero(np.diff(lengths) > 1)):
+        short, long = (int((digits == lengths[at]).argmax()) for at in (gaps[0], gaps[0] + 1))
+        raise InputError(
+            f"Its times seem to have two units, such as {times[short]} ({where(short)}) and "
+            f"{times[long]} ({where(long)}). Set data.time_format=unix if they are seconds and "
+            "milliseconds since 1970, or data.time_format=number to take them as they are."
+        )
+    return times
+
+
+def _dates(column: pa.ChunkedArray, time_format: str | None, where: Where) -> Times:
+    for zone in [] if time_format else [None, "UTC"]:
+        if (stamps := try_cast(column, pa.timestamp("ns", zone))) is not None:
+            return _seconds(stamps)
+    encoded = column.dictionary_encode().combine_chunks()
+    rows, texts = encoded.indices.to_numpy(), encoded.dictionary
+
+    def refuse(flags: object, why: str) -> None:
+        _refuse(column, np.asarray(flags)[rows], why, where)
 
     zoned = np.asarray(pc.match_substring_regex(texts, ZONED))
     refuse(zoned != zoned[0], "and the first cannot be compared: only one has a time zone")
     readings = _readings(texts, time_format)
     if not (whole := {form: dates for form, dates in readings.items() if dates.notna().all()}):
         nearest = min(readings.values(), key=lambda dates: dates.isna().sum())
-        refuse(nearest.isna(), "cannot be read. Mend it, or give its spelling as data.time_format")
-    (form, order), *others = ((form, _ranks(pa.array(dates))) for form, dates in whole.items())
-    for other, other_order in others:
         refuse(
-            order != other_order,
+            nearest.isna(),
+            "cannot be read. Mend it or, if it is a date, give its spelling as data.time_format",
+        )
+    (form, dates), *others = whole.items()
+    for other, other_dates in others:
+        refuse(
+            dates != other_dates,
             "is ambiguous: is the day or the month first? "
             f"Set data.time_format to {form!r} or {other!r}",
         )
-    return _seconds(pa.array(whole[form]))[codes]
+    return _seconds(pa.array(dates))[rows]
 
 
 def _readings(texts: pa.Array, time_format: str | None) -> "dict[str, pd.Series[pd.Timestamp]]":
@@ -80,39 +161,10 @@ def _readings(texts: pa.Array, time_format: str | None) -> "dict[str, pd.Series[
         return readings
     with warnings.catch_warnings(action="ignore"):
         guesses = {
-            guess_datetime_format(value, dayfirst=day_first)
+            guess_datetime_format(value, dayfirst=day_first) or UNGUESSED
             for value in values.dropna()[:: max(1, len(values) // 20)]
             for day_first in (False, True)
         }
     # A year-first date never has its day before its month.
-    forms = sorted(f for f in guesses if f and not (f.startswith("%Y") and f[3:5] == "%d"))
+    forms = sorted(form for form in guesses if not (form.startswith("%Y") and form[3:5] == "%d"))
     return readings | {form: read(form) for form in forms if "%Y" in form}
-
-
-def _ranks(values: pa.Array | pa.ChunkedArray) -> Ints:
-    ranks: Ints
-    if pa.types.is_integer(values.type):  # NumPy sorts these several times faster.
-        ranks = np.unique(np.asarray(values), return_inverse=True)[1]
-    else:
-        ranks = pc.rank(values, tiebreaker="dense").to_numpy().astype(np.int64)
-    return ranks
-
-
-def _numbers(values: pa.Array) -> Times:
-    """Decimals as int64 if all are whole, else as float64.
-
-    Where float64 would make two of them equal, they count in billionths: nanoseconds, for seconds.
-    """
-    with contextlib.suppress(pa.ArrowInvalid):
-        return np.asarray(values.cast(pa.int64()))
-    floats = np.asarray(values.cast(TEXT).cast(pa.float64()))  # By way of text, it rounds exactly.
-    if len(np.unique(floats)) == pc.count_distinct(values).as_py():
-        return floats
-    return np.asarray(values.cast(pa.decimal128(38, 9)).view(pa.decimal128(38, 0)).cast(pa.int64()))
-
-
-def _seconds(dates: pa.Array) -> Times:
-    """Since 1970."""
-    digits = {"s": 0, "ms": 3, "us": 6, "ns": 9}[dates.type.unit]
-    ticks = dates.cast(pa.int64()).cast(pa.decimal128(38, 0))
-    return _numbers(ticks.view(pa.decimal128(38, digits)))

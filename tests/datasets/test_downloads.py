@@ -49,9 +49,12 @@ def serve(monkeypatch):
 
     def install(name, body):
         server.body, server.cut, server.requests, server.failures = body, None, 0, 0
-        url = f"http://127.0.0.1:{server.server_port}/{SOURCES[name].file}"
         checksum = f"sha256:{hashlib.sha256(body).hexdigest()}"
-        monkeypatch.setitem(SOURCES, name, replace(SOURCES[name], url=url, checksum=checksum))
+        downloads = [
+            replace(one, url=f"http://127.0.0.1:{server.server_port}/{one.file}", checksum=checksum)
+            for one in SOURCES[name].downloads
+        ]
+        monkeypatch.setitem(SOURCES, name, replace(SOURCES[name], downloads=downloads))
         return server
 
     yield install
@@ -88,6 +91,16 @@ def test_a_download_is_tried_three_times(serve):
     assert server.requests == 3
     assert load("toys").summary.kept.users == 40
     assert server.requests == 6
+
+
+def test_a_data_set_of_three_files_has_a_folder_of_its_own(serve):
+    rows = "".join(f"{u}\t{(u + t) % 20}\t{t}\n" for u in range(40) for t in range(6))
+    serve("beauty-timed", rows.encode())
+    with pytest.raises(UnavailableError, match=r"train.txt and put it in data.beauty-timed"):
+        load("beauty-timed", "data", offline=True)
+    summary = load("beauty-timed", split="temporal", valid_share=0.2, test_share=0.1).summary
+    assert (summary.read.events, summary.kept.events) == (720, 240)
+    assert len(list(Path("cache/beauty-timed").glob("*.txt"))) == 3
 
 
 def test_the_data_folder_comes_first_and_is_only_read(serve):

@@ -1,24 +1,38 @@
 """Files as people save them give the same sequences, or a message that names the cause."""
 
+import bz2
+import csv
 import gzip
+import io
 import json
+import lzma
+import re
+import zipfile
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from nsbench.datasets import InputError, events, load, loading
+from nsbench.datasets import InputError, events, load
 from nsbench.datasets.filters import to_sequences
 from nsbench.datasets.options import DataOptions
+from nsbench.datasets.readers import delimited
+from nsbench.datasets.readers.cleaning import to_events
+from nsbench.datasets.readers.reading import read_rows
+from nsbench.datasets.readers.split_files import find_split_files
 
 ROWS = [
     ("007", "0", "2024-01-13 10:00:00"),
-    ("7", "NA", "2024-02-01 09:00:00"),
+    ("7", "x", "2024-02-01 09:00:00"),
     ("007", "007", "2024-01-02 23:30:00"),
     ("7", "7", "2024-01-20 08:00:00"),
     ("007", "7", "2024-01-13 10:00:00"),
 ]
-EXPECTED = {"007": ["007", "0", "7"], "7": ["7", "NA"]}
+EXPECTED = {"007": ["007", "0", "7"], "7": ["7", "x"]}
 
 
 def text(header=("user", "item", "time"), separator=",", spell=str, cell=str, end="\n"):
@@ -40,11 +54,16 @@ def json_lines(user, item, time, scale=1, **more):
     return "".join(json.dumps(row | more) + "\n" for row in rows)
 
 
+def read(name, **options):
+    options = DataOptions(**options)
+    return to_events(read_rows(Path(name), options), options)
+
+
 def sequences(content, name="log.csv", **options):
     if content is not None:
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    options = DataOptions(**{"core": 1, "ties": "keep"} | options)
-    data, _ = to_sequences(loading.read(Path(name), options), options)
+    options = {"core": 1, "ties": "keep"} | options
+    data, _, _ = to_sequences(read(name, **options), DataOptions(**options))
     return {u: [data.item_ids[i] for i in data[n]] for n, u in enumerate(data.user_ids)}
 
 
@@ -73,6 +92,10 @@ SAME = {
     "dots": dated("%d.%m.%Y %H:%M:%S"),
     "month names": dated("%d %b %Y %H:%M"),
     "time zone": dated("%Y-%m-%dT%H:%M:%S+02:00"),
+    "check-ins": dated("%a %b %d %H:%M:%S +0000 %Y"),
+    "aligned": text(separator="   ", spell=seconds, end=" \n"),
+    "quoted after spaces": text(separator=", ", cell=lambda cell: f'"{cell}"'),
+    "Yelp": text(("user_id", "business_id", "date")),
     "decimal seconds": text(spell=lambda time: seconds(time) + ".0"),
     "RecBole": text(("user_id:token", "item_id:token", "timestamp:float"), "\t", seconds),
 }
@@ -87,6 +110,8 @@ def test_spellings(name):
     ("name", "content", "options"),
     [
         ("log.csv.gz", gzip.compress(text().encode(), mtime=0), {}),
+        ("log.csv.bz2", bz2.compress(text().encode()), {}),
+        ("a.json", json_lines("username", "product_id", "date").replace('"', "'"), {}),
         ("u.data", rated("\t"), {}),
         ("ratings.dat", rated("::"), {}),
         ("ratings.csv", "userId,movieId,rating,timestamp\n" + rated(","), {}),
@@ -97,7 +122,7 @@ def test_spellings(name):
         ("a.csv", text().encode("utf-16"), {"encoding": "utf-16"}),
         ("a.csv", dated("%y%d%m %H%M"), {"time_format": "%y%d%m %H%M"}),
         ("a.csv", dated("%Y-%m-%d;%H:%M").replace("time", "date;time"), {"time": "date,time"}),
-        ("a.txt", "007 007 0 7\r\n\r\n7\t7 NA\r\n", {"format": "sequences"}),
+        ("a.txt", "007 007 0 7\r\n\r\n7\t7 x\r\n", {"format": "sequences"}),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 15 else "",
 )
@@ -171,7 +196,9 @@ REFUSED = {
     "time zone": HEAD + "u,a,2024-01-01 10:00Z\nu,b,2024-01-01 11:00\n",
     "Line 3 has no item": HEAD + "u,a,1\nu,,2\n",
     "Line 2 .* 4 cells for 3 columns": HEAD + "u,a,b,1\n",
-    "Line 2 is not a row": 'user,item,time,note\nu,a,1,"x\nu,b,2,y\n',
+    "Line 3 .* takes in the rows": 'user,item,time,x\nu,a,1,"x,y"\nu,b,2,"x\nu,c,3,y"\n',
+    "No row has a value for the time.*data.time=none": HEAD + "u,a,\n",
+    "No item column.*data.format=sequences": 'user,films\nu,"a b"\n',
     "data.time=none": "user,item\nu,a\n",
     "could be the item column": "user,item,product,time\nu,a,b,1\n",
     "data.columns": text(None),
@@ -202,7 +229,7 @@ def test_a_cut_off_archive_and_limits(monkeypatch):
 def test_a_bad_json_line_is_named():
     good = json_lines("user", "item", "time", rating=float("nan"))
     assert sequences(good, "a.jsonl") == EXPECTED
-    for line, message in ('{"user": "u",}', "is not one JSON"), ('{"user": "u"}', "has no item"):
+    for line, message in ('{"user": "u"', "is not one JSON"), ('{"user": "u"}', "has no item"):
         with pytest.raises(InputError, match=f"Line 7 {message}"):
             sequences(f"{good}\n{line}\n", "a.jsonl")
 
@@ -220,33 +247,310 @@ def test_a_first_column_is_never_guessed():
     assert sequences(numbered, "a.txt")["29"] == ["1", "2", "3"]
 
 
-def prefixes(lines, shortest):
-    rows = [line.split() for line in lines]
-    return [" ".join(row[:end]) for row in rows for end in range(shortest, len(row) + 1)]
+def test_a_table_is_not_taken_for_sequences():
+    triples = "1 a 5\n1 b 4\n2 a 1\n"
+    with pytest.raises(InputError, match=r"It is a table.*data.columns"):
+        sequences(triples, "a.txt", format="sequences")
+    expected = {"1": ["a", "b"], "2": ["a"]}
+    assert sequences(triples, "a.txt", columns="user,item,rating") == expected
+    assert sequences("1 a\n2 a\n1 b\n", "a.txt", columns="user,item") == expected
+    with pytest.raises(InputError, match=r"data.time=none"):
+        sequences(triples, "a.txt", columns="user,item,when")
 
 
-def write_split(folder, train, valid, test):
-    Path(folder).mkdir()
-    for part, lines in {"train": train, "val": valid, "test": test}.items():
-        Path(folder, f"x_{part}.txt").write_text("\n".join(lines))
-    return folder
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{}:{} {} {}",
+        "{}: {} {} {}",
+        "{}: {},{},{}",
+        "{}\t{}, {}, {}",
+        "{},{},{},{},,",
+        "{};{};{};{}",
+        "{} {}|{}|{}",
+        "{}\t[{}, {}, {}]",
+        "{},\"['{}', '{}', '{}']\"",
+        '{},"{} {} {}"',
+    ],
+)
+def test_spellings_of_a_sequence(line):
+    content = f"user_id,sequence\n{line.format(1, 3, 4, 5)}\n{line.format(2, 5, 3, 6)}\n"
+    assert sequences(content, "a.txt", format="sequences") == {"1": list("345"), "2": list("536")}
 
 
-def test_three_files_with_or_without_prefix_lines():
-    train, held = ["a b c", "a b c d", "a b", "e a b"], ["a b c", "f e d a"]
-    whole = load(write_split("whole", train, held, held))
-    assert whole.summary.targets == (8, 2, 2)
-    for shortest in 1, 2:
-        listed = write_split(
-            f"p{shortest}", prefixes(train, shortest), prefixes(held, shortest), held
-        )
-        assert load(f"{listed}/x_train.txt").summary.targets == (8, 5, 2)
-        assert load(listed, targets="last").split.fingerprint == whole.split.fingerprint
-    logs = write_split("logs", *[text(separator=" ", spell=seconds).splitlines()] * 3)
-    with pytest.raises(InputError, match="looks like a table"):
-        load(f"{logs}/x_train.txt")
-    with pytest.raises(InputError, match="already filtered and split"):
-        load("whole", split="temporal")
+@pytest.mark.parametrize(
+    ("content", "form", "message"),
+    [
+        ("1 3,100 4,101\n2 3,100\n", "sequences", "Line 1 must have one id for each item"),
+        ("1 3:5.0 4:2.0\n2 3:1.0\n", "sequences", "Line 1 has a colon"),
+        ("1:3 4\n2:5 4 3\n", "items", "Line 1 has a colon"),
+        ("1\t3 4\n\t5 4 3\n", "sequences", "Line 2 has no user"),
+        ("1 3 4\n\n2 nan 4 3\n", "sequences", "Line 3 has no item, only 'nan'"),
+        ("Our data\n" + "3 4 5\n" * 20, "items", "Line 1 starts with a word"),
+        ("3 4 5 6\n0 0 4 5\n", "items", "Line 2 looks padded.*data.missing=drop"),
+    ],
+)
+def test_sequences_that_are_refused(content, form, message):
+    with pytest.raises(InputError, match=message):
+        sequences(content, "a.txt", format=form)
+
+
+def test_padding_is_dropped_or_kept_and_ids_may_hold_colons():
+    for rule, second in ("drop", "45"), ("keep", "0045"):
+        found = sequences("3 4 5 6\n0 0 4 5\n", "a.txt", format="items", missing=rule)
+        assert found["2"] == list(second)
+    found = sequences("u:1 a:x a:y\nu:2 a:y\n", "a.txt", format="sequences")
+    assert found == {"u:1": ["a:x", "a:y"], "u:2": ["a:y"]}
+
+
+@pytest.mark.parametrize("separator", "\t,")
+@pytest.mark.parametrize(
+    "titles", [('"Open', "x", 'Vinyl 12"'), ("x", '"Blue" (live)', "y"), ("x", '"Open', "y")]
+)
+@pytest.mark.parametrize("place", [0, 2, 3])
+def test_a_stray_quote_loses_no_row(separator, titles, place):
+    rows = [["user", "item", "time"], *(["u1", f"i{n}", str(n)] for n in range(3))]
+    for row, title in zip(rows, ["title", *titles], strict=True):
+        row.insert(place, title)
+    content = "".join(separator.join(row) + "\n" for row in rows)
+    assert sequences(content) == {"u1": ["i0", "i1", "i2"]}
+
+
+@given(
+    st.lists(st.text('ab ,;\t"\n', max_size=8), min_size=1, max_size=6),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from([5, 2**22]),
+)
+def test_any_text_that_a_csv_writer_quotes(titles, separator, quoting, block):
+    writer = csv.writer(file := io.StringIO(), delimiter=separator, quoting=quoting)
+    writer.writerow(["user", "title", "item", "time"])
+    writer.writerows(["u1", title, f"i{n}", n] for n, title in enumerate(titles))
+    with mock.patch.object(delimited, "BLOCK", block):
+        assert sequences(file.getvalue()) == {"u1": [f"i{n}" for n in range(len(titles))]}
+
+
+@pytest.mark.parametrize("word", ["NA", "NULL", "\\N", "nan", "None", ""])
+def test_a_missing_user_is_never_one_large_user(word):
+    log = f"{HEAD}u,a,1\n{word},b,2\nu,{word},3\nu,c,{word}\nu,d,5\n"
+    with pytest.raises(InputError, match=r"Line 3 has no user.*data.missing=drop"):
+        sequences(log)
+    assert sequences(log, missing="drop") == {"u": ["a", "d"]}
+    assert read("log.csv", missing="drop").rows_missing == 3
+    if word:
+        assert sequences(f"{HEAD}{word},{word},1\n", missing="keep") == {word: [word]}
+
+
+@pytest.mark.parametrize("block", [1, 2**22])
+def test_ids_that_look_like_numbers_stay_text(block, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", block)
+    items = ["7", "007", "0", "-0", "0x7", "9" * 20, "7"]
+    for count in range(1, len(items) + 1):
+        rows = "".join(f"1,{item},{time}\n\n" for time, item in enumerate(items[:count]))
+        assert sequences(HEAD + rows) == {"1": items[:count]}
+
+
+def test_ids_that_went_through_floats():
+    assert sequences(HEAD + "1,12,1\n1.0,12.0,2\n1,7.00,3\n") == {"1": ["12", "12", "7"]}
+    assert sequences(HEAD + "u,1.0,1\nu,1,2\nu,1.1,3\n") == {"u": ["1.0", "1", "1.1"]}
+    for long in "1.51591562535323e+18", "1.5159156253532301E18", "1515915625353230080.0":
+        with pytest.raises(InputError, match=r"Line 2: the user .* rounded"):
+            sequences(f"{HEAD}{long},a,1\n")
+    frame = pd.DataFrame({"user": [1e10, None, 1e10], "item": [3.0, 4.0, 5.0], "time": [1, 2, 3]})
+    frame.to_parquet("a.parquet")
+    assert sequences(None, "a.parquet", missing="drop") == {"10000000000": ["3", "5"]}
+    with pytest.raises(InputError, match=r"Row 0: the user .* rounded"):
+        load(frame.assign(user=1.5e18))
+
+
+def test_two_units_of_time():
+    log = HEAD + "u,a,1700000001000\nu,b,1700000002\nu,c,1700000000500\n"
+    with pytest.raises(InputError, match=r"two units.*Line 3.*data.time_format=unix"):
+        sequences(log)
+    assert sequences(log, time_format="unix") == {"u": list("cab")}
+    assert sequences(log, time_format="number") == {"u": list("bca")}
+
+
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [
+        ("year,month,day,time", ["2020,10,1,0005", "2020,9,30,1000", "2020,9,30,939"]),
+        ("time,day,month,year", ["00:05,1,10,2020", "10:00,30,9,2020", "09:39,30,9,2020"]),
+        ("timeframe,eventdate", ["5,2020-10-01", "1000,2020-09-30", "939,2020-09-30"]),
+        ("date,time", ["01/10/2020,00:05", "30/09/2020,10:00", "30/09/2020,09:39"]),
+        ("date,hour,minute", ["20201001,0,5", "20200930,10,0", "20200930,9,39"]),
+    ],
+)
+def test_a_time_in_several_columns_is_asked_about_and_the_advice_works(header, times):
+    rows = [f"u,{item},{time}\n" for item, time in zip("cba", times, strict=True)]
+    log = f"user,item,{header}\n" + "".join(rows)
+    with pytest.raises(InputError, match="spread over several") as error:
+        sequences(log)
+    advice = re.search(r"data.time=(\S+);", str(error.value))[1]
+    assert sequences(log, time=advice, ties="shuffle") == {"u": list("abc")}
+
+
+@pytest.mark.parametrize(
+    ("time", "expected"),
+    [
+        ("1650812741436", 1650812741436),
+        ("881250949.0", 881250949),
+        ("881250949.25", 881250949.25),
+        ("1970-01-02 00:00:01", 86401),
+        ("1970-01-02T01:00:01.5+01:00", 86401.5),
+        ("Fri Jan 02 00:00:01 +0000 1970", 86401),
+    ],
+)
+def test_a_time_is_the_files_number_or_seconds_since_1970(time, expected):
+    Path("log.csv").write_text(f"{HEAD}u,a,{time}\n")
+    (found,) = read("log.csv").times.tolist()
+    assert (found, type(found)) == (expected, type(expected))
+
+
+def test_columns_with_one_name_are_chosen_by_number():
+    log = "user,artist_id,time,artist_id\nu,a,1,b\n"
+    with pytest.raises(InputError, match=r"data.item=#2 or data.item=#4"):
+        sequences(log, item="artist_id")
+    assert sequences(log, item="#4") == {"u": ["b"]}
+
+
+def test_amazons_products_are_not_taken_for_users():
+    log = "B004756YJA,A1YJEY40YUW4SE,5.0,1318896000\n"
+    with pytest.raises(InputError, match="Amazon 2018 has item,user,rating,time"):
+        sequences(log)
+    with pytest.raises(InputError, match="Swap user and item"):
+        sequences(log, columns="user,item,rating,time")
+    assert sequences(log, columns="item,user,rating,time") == {"A1YJEY40YUW4SE": ["B004756YJA"]}
+
+
+RATED = "user,item,time,rating,is click,event\n"
+RATED += "u,a,1,5,True,view\nu,b,2,3.5,False,cart\nu,c,3,4.0,1,add to cart\nu,d,4,,0,\n"
+
+
+@pytest.mark.parametrize(
+    ("condition", "items"),
+    [
+        ("rating >= 4", "ac"),
+        ("rating<4", "b"),
+        ("rating != 5", "bc"),
+        ("is_click == 1", "ac"),
+        ("is click = false", "bd"),
+        ("event != view", "bc"),
+        ("event in (view, 'add to cart') and rating < 4.5", "c"),
+        ("time > 1 and time <= 3", "bc"),
+    ],
+)
+def test_row_filters(condition, items):
+    assert sequences(RATED, filter=condition) == {"u": list(items)}
+    pd.read_csv("log.csv").to_parquet("log.parquet")
+    assert sequences(None, "log.parquet", filter=condition) == {"u": list(items)}
+    assert read("log.csv", filter=condition).rows_filtered == 4 - len(items)
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ("rating", "conditions such as"),
+        ("rating > 4 or rating < 2", "conditions such as"),
+        ("rating > high", "> needs a number"),
+        ("stars > 4", "No filter column 'stars'"),
+        ("event == 1", "Line 2: event is 'view', which is not a number"),
+        ("event == buy", "No row is left by event == 'buy'.*'view'"),
+    ],
+)
+def test_bad_row_filters(condition, message):
+    Path("log.csv").write_text(RATED)
+    with pytest.raises(InputError, match=message):
+        load("log.csv", filter=condition)
+
+
+def test_a_filter_has_one_spelling_and_acts_as_if_the_rows_were_not_there():
+    spellings = "rating>=4.0 and click=1", "click == 1 and rating >= 4"
+    assert len({DataOptions(filter=text) for text in spellings}) == 1
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame(
+        rng.integers([30, 90, 9, 5], size=(900, 4)), columns=[*["user", "item", "time", "r"]]
+    )
+    filtered, by_hand = load(log, filter="r >= 2"), load(log[log["r"] >= 2])
+    assert (
+        filtered.split.fingerprint
+        == by_hand.split.fingerprint
+        != load(log, seen="masked").split.fingerprint
+    )
+    assert f"{(log['r'] < 2).sum()} rows removed by data.filter" in str(filtered.summary)
+    with pytest.raises(InputError, match=r"data.filter needs a log"):
+        load("synthetic", filter="r >= 2")
+
+
+def test_archives_and_folders():
+    Path("a.csv.xz").write_bytes(lzma.compress(text().encode()))
+    assert sequences(None, "a.csv.xz") == EXPECTED
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("ml/u.data", rated("\t"))
+    assert sequences(None, "a.zip") == EXPECTED
+    with zipfile.ZipFile("a.zip", "a") as archive:
+        archive.writestr("ml/u.item", "")
+    with pytest.raises(InputError, match="holds 2 files"):
+        load("a.zip")
+    frame = pd.DataFrame(ROWS, columns=["user", "item", "time"])
+    frame.assign(part=[0, 0, 0, 1, 1]).to_parquet("parts", partition_cols=["part"])
+    Path("parts/_SUCCESS").touch()
+    assert find_split_files(Path("parts")) is None
+    assert sequences(None, "parts") == EXPECTED
+    assert sequences(gzip.compress(frame.to_parquet()), "a.parquet.gz") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.json", json.dumps({"user": dict.fromkeys(range(999), 1)}), 'orient="records"'),
+        ("a.json", json.dumps([{"user": 1}] * 999), 'orient="records"'),
+        ("a.csv", "x" * 9999 + ",y\n1,2\n", "No header"),
+        ("a.xlsx", "PK\3\4\0", "spreadsheet"),
+        ("a.tar.gz", "", "archive"),
+        ("a.pkl", "", "binary format"),
+        ("a.zip", "x", "cannot be read"),
+    ],
+    ids=range(7),
+)
+def test_other_files_get_a_short_message(name, content, message):
+    Path(name).write_text(content)
+    with pytest.raises(InputError, match=message) as error:
+        load(name)
+    assert len(str(error.value)) < 500
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "line"),
+    [
+        ("a.csv", HEAD, "u,a,1\n"),
+        ("a.csv", HEAD, "u,a,1,\n"),
+        ("a.jsonl", "", '{"user": 1, "item": 2, "time": 3}\n'),
+        ("a.txt", "", "1 2 3 4\n"),
+    ],
+)
+def test_a_file_past_the_limit_is_not_read_to_its_end(name, head, line, monkeypatch):
+    Path(name).write_bytes((head + line * 20_000).encode() + b"\xff")  # The end is not even text.
+    monkeypatch.setattr(events, "MAX_EVENTS", 100)
+    monkeypatch.setattr(delimited, "BLOCK", 1000)
+    with pytest.raises(InputError, match="limit of 100 events"):
+        load(name)
+
+
+def test_the_account_of_a_file():
+    Path("log.csv").write_text(
+        "uid;business_id;date;time_ms;is_click\nu;b;x;1650812800000;1\nu;a;x;1650812741436;0\n"
+    )
+    assert read("log.csv").describe() == (
+        "read as a log with semicolons between its columns; user = uid, item = business_id, "
+        "time = time_ms; every row is an event, unless you set 'data.filter=is_click == 1'; times "
+        "from 1650812741436 (2022-04-24) to 1650812800000 (2022-04-24); user u begins with a, b"
+    )
+
+
+def test_kuairands_clicks_need_only_a_filter(real_data):
+    data = load(real_data / "raw/kuairand_part.csv.gz", filter="is_click == 1")
+    assert str(data.summary.kept) == "7,065 users, 2,184 items, 61,672 events"
 
 
 @pytest.mark.parametrize(
@@ -254,6 +558,8 @@ def test_three_files_with_or_without_prefix_lines():
     [
         ("beauty", "kept", (22_363, 12_101, 198_502), (123_086, 4_472, 2_237)),
         ("lastfm", "kept", (1_090, 3_646, 52_551), (41_251, 4_430, 5_780)),
+        ("beauty-timed", "kept", (22_363, 12_101, 198_502), None),
+        ("ml-100k", "read", (943, 1_682, 100_000), None),
         ("toys", "kept", (19_412, 11_924, 167_597), None),
         ("sports", "kept", (35_598, 18_357, 296_337), None),
         ("health", "kept", (38_609, 18_534, 346_355), None),
@@ -266,13 +572,3 @@ def test_real_counts(origin, stage, counts, targets, real_data):
     summary = load(real_data / origin if "/" in origin else origin, real_data, offline=True).summary
     assert tuple(vars(getattr(summary, stage)).values()) == counts
     assert targets in (None, summary.targets)
-
-
-def test_beautys_prefix_lines_give_the_same_split(real_data):
-    folder = real_data / "beauty-paper-split"
-    train, *held = (
-        (folder / f"Beauty_{part}.txt").read_text().splitlines()
-        for part in ("train", "val", "test")
-    )
-    listed = load(write_split("listed", prefixes(train, 2), *held))
-    assert listed.summary.targets == (123_086, 4_472, 2_237)

@@ -122,7 +122,8 @@ def test_another_seed_leaves_the_papers_users_and_says_so(monkeypatch):
     lines = "".join(f"{user} 1 2 3 4 5\n{user + 1} 6 7 8 9 10\n" for user in range(1, 1091, 2))
     Path("LastFM.txt").write_text(lines)
     checksum = f"sha256:{hashlib.sha256(lines.encode()).hexdigest()}"
-    monkeypatch.setitem(SOURCES, "lastfm", replace(SOURCES["lastfm"], checksum=checksum))
+    downloads = [replace(SOURCES["lastfm"].downloads[0], checksum=checksum)]
+    monkeypatch.setitem(SOURCES, "lastfm", replace(SOURCES["lastfm"], downloads=downloads))
     papers, drawn = (load("lastfm", ".", offline=True, seed=seed) for seed in (0, 1))
     assert papers.split.test.users.tolist() == list(range(981, 1090))
     assert drawn.split.test.users.tolist() != list(range(981, 1090))
