@@ -10,15 +10,21 @@ import pandas as pd
 
 from ..backbones import Backbone
 from ..core.errors import InputError
+from ..core.options import checked, unique
 from ..core.terminal import Terminal
 from ..datasets.loading import BUILT_IN, Origin
 from ..samplers import Sampler
-from .planning import shards, tuning
+from .planning import grids, shards, tuning
 from .planning.forecast import Forecast
-from .planning.planner import Plan, Planner
+from .planning.grids.model import Block, flatten
+from .planning.planner import Planner
+from .planning.plans import Plan
+from .planning.studies import StudyPlan
 from .plugins.registry import Plugin, Registry
-from .running import search, verification
+from .reports.metrics import checked_metrics
+from .running import verification
 from .running.runner import Resources, Runner
+from .running.search import tune as run_searches
 from .storage.store import Store
 
 OFF = ("", "0", "false", "no")
@@ -36,27 +42,32 @@ class IncompleteError(RuntimeError):
 class Session:
     """A checked request, and what can be done with it."""
 
-    planner: Planner
+    study: StudyPlan
     plans: list[Plan]
-    tune: int | None
+    """The study's, or this shard's share of them."""
     resources: Resources
     results: Path
+    reuse: list[str | Path]
+    metrics: list[str]
     console: Terminal
-    idle: list[str]
-    """A class of each plug-in that no run uses."""
+
+    @property
+    def planner(self) -> Planner:
+        return self.study.planner
 
     def dry_run(self) -> None:
-        self.planner.offline, say = True, self.console.say
-        store = Store(self.results, say, read_only=True)
+        self.planner.offline = True
+        self.study.study(with_data=False)  # for its errors
+        store = Store(self.results, self.console.say, read_only=True, reuse=self.reuse)
         with self.resources.workers() as workers:
             forecast = self._forecast(Runner(store, self.resources, workers, self.console))
         self.console.out("\n".join(forecast.lines()))
         self.console.print(forecast.by_dataset())
-        say(forecast.summary(count_missing_data=True))
+        self.console.say(forecast.summary(count_missing_data=True))
 
     def verify(self, everything: bool) -> bool:
         store = Store(self.results, self.console.say, read_only=True)
-        plans = self._expected(store)
+        plans = tuning.expected_plans(self.plans, self.planner, store)
         if everything:
             plans = verification.stored_plans(store.records(), self.planner)
         with self.resources.workers() as workers:
@@ -64,11 +75,13 @@ class Session:
             return verification.verify(self.planner.jobs(plans), runner)
 
     def run(self, reports: Path | None) -> pd.DataFrame:
-        from .reports.runs import runs_frame
-        from .reports.writing import write_reports  # A dry run does without their libraries.
+        from .reports.runs import runs_frame  # A dry run does without their libraries.
+        from .reports.views import Asked
+        from .reports.writing import write_reports
 
-        store, plans = Store(self.results, self.console.say), self.plans
-        jobs = self.planner.jobs(plans)  # Bad data is refused before anything is written.
+        store = Store(self.results, self.console.say, reuse=self.reuse)
+        jobs = self.planner.jobs(self.plans)  # Bad input is refused before anything is written.
+        study = self.study.study(with_data=True)
         for folder in filter(None, (self.results, reports)):
             if folder.is_file():
                 raise InputError(f"{folder} is a file, not a folder.")
@@ -78,15 +91,16 @@ class Session:
                 store.restore_held_out(job.settings, job.held_out)
             runner = Runner(store, self.resources, workers, self.console)
             self.console.say(self._forecast(runner).summary(count_missing_data=False))
-            if self.tune:
-                plans = search.tune(plans, self.tune, self.planner, runner)
-            runner.train(jobs := self.planner.jobs(plans))
-        asked = [job.settings for job in jobs]
-        records = [record for settings in asked if (record := store.get(settings))]
-        store.note_use(record.settings for record in records)
+            final = run_searches(self.plans, self.planner, runner)
+            runner.train(self.planner.jobs(plan for plan, _ in final))
+        asked = [Asked(j.settings, by) for plan, by in final for j in self.planner.jobs([plan])]
+        records = {r.key: r for each in asked if (r := store.get(each.settings))}
+        store.note_use(each.settings for each in asked if each.settings.key in records)
+        if study:
+            store.put_study(study)
         if reports:
-            write_reports(store, reports, self.console, asked, self.tune)
-        finished = runs_frame(records)
+            write_reports(store, reports, self.console, asked, study=study, metrics=self.metrics)
+        finished = runs_frame(records.values(), metrics=self.metrics)
         problems = [f"{failure.settings.label}: {failure.cause}" for failure in runner.failures]
         if runner.failures:
             problems.append(f"Tracebacks are in {self.results / 'failures'}.")
@@ -94,17 +108,21 @@ class Session:
             raise IncompleteError(problems, finished)
         return finished
 
-    def _expected(self, store: Store) -> list[Plan]:
-        if not self.tune:
-            return self.plans
-        return tuning.expected_plans(self.plans, self.tune, self.planner, store)
-
     def _forecast(self, runner: Runner) -> Forecast:
-        for name in self.idle:
-            flag = "samplers" if name in self.planner.registry.samplers else "backbones"
-            self.planner.say(f"No run here uses {name}: name it in --{flag}.")
-        plans = self._expected(runner.store)
+        self._say_what_is_idle()
+        plans = tuning.expected_plans(self.plans, self.planner, runner.store)
         return Forecast(plans, self.planner, runner.estimator(), runner.done, len(runner.workers))
+
+    def _say_what_is_idle(self) -> None:
+        registry, command = self.planner.registry, self.study.command
+        used = {method.name for plan in self.study.plans for method in plan.setup.methods}
+        for names in registry.given:
+            if used.isdisjoint(names):
+                flag = "samplers" if names[0] in registry.samplers else "backbones"
+                self.console.say(f"No run here uses {names[0]}: name it in --{flag}.")
+        for key in (*command.set, *command.sweep, *command.search):
+            if (name := key.rpartition(".")[0]) not in {*used, "train", "data", ""}:
+                self.console.say(f"{key} changes nothing, since no run here uses {name}.")
 
 
 def session(
@@ -118,7 +136,11 @@ def session(
     options: Mapping[str, Any] | None = None,
     epochs: int | None = None,
     plugins: Iterable[Plugin] = (),
+    sweep: Mapping[str, Iterable[Any]] | None = None,
     tune: int | None = None,
+    search: Mapping[str, Iterable[Any]] | None = None,
+    reuse: Iterable[str | Path] | str | Path = (),
+    metrics: Iterable[str] = (),
     shard: tuple[int, int] | None = None,
     jobs: int | None = None,
     threads: int = 1,
@@ -142,18 +164,31 @@ def session(
     axes, classes, frames = _by_name(
         datasets=datasets, samplers=samplers, backbones=backbones, losses=losses, seeds=seeds
     )
-    registry = Registry([*_listed(plugins), *classes])
+    capped = [] if epochs is None else [("train.epochs", epochs)]
+    said = {
+        "set": unique([*flatten(options or {}).items(), *capped]),
+        "sweep": {key: _listed(values) for key, values in flatten(sweep or {}).items()},
+        "search": {key: _listed(values) for key, values in flatten(search or {}).items()},
+    }
+    command = checked(Block, "grid", axes | said | ({"tune": tune} if tune else {}))
+    grid = grid or (None if axes else "demo")
+    # The grid names plug-ins, and only they can tell which of its options are paths.
+    registry = Registry([*(grids.load(grid).plugins if grid else []), *_listed(plugins), *classes])
+    loaded = grids.load(grid, registry.is_file_option) if grid else grids.Grid()
     console = Terminal(quiet)
-    folder = Path(data_dir) if data_dir else None
-    planner = Planner(registry, folder, offline, console.say, frames)
-    capped = {} if epochs is None else {"train.epochs": epochs}
-    plans = planner.plans(grid, axes, {**(options or {}), **capped})
-    used = {method.name for plan in plans for method in plan.methods}
-    idle = [names[0] for names in registry.given if used.isdisjoint(names)]
-    if shard:
-        plans = shards.share(plans, *shard, keep_seeds_together=bool(tune))
-    resources = Resources(jobs, threads, _listed(device), cluster, checkpoint_seconds, keep_weights)
-    return Session(planner, plans, tune, resources, Path(results), console, idle)
+    planner = Planner(registry, Path(data_dir) if data_dir else None, offline, console.say, frames)
+    study = StudyPlan(loaded, command, planner)
+    return Session(
+        study=study,
+        plans=shards.share(study.plans, *shard) if shard else study.plans,
+        resources=Resources(
+            jobs, threads, _listed(device), cluster, checkpoint_seconds, keep_weights
+        ),
+        results=Path(results),
+        reuse=[*loaded.reuse, *_listed(reuse)],
+        metrics=checked_metrics(_listed(metrics)),
+        console=console,
+    )
 
 
 def _by_name(**given: Any) -> tuple[dict[str, list[Any]], list[type], dict[str, Origin]]:

@@ -6,6 +6,7 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ..core.errors import InputError
 
@@ -26,6 +27,16 @@ def _option(text: str) -> tuple[str, object]:
         with contextlib.suppress(ValueError):
             return name, json.loads(value)
     return name, value
+
+
+def _values(text: str) -> tuple[str, object]:
+    name, equals, values = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=A,B,C, such as dns+.m=2,10,50")
+    if values.startswith("["):  # values that are lists themselves
+        with contextlib.suppress(ValueError):
+            return name, json.loads(f"[{values}]")
+    return name, values.split(",")
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -54,12 +65,21 @@ def parser() -> argparse.ArgumentParser:
             metavar="X",
             help=f"replace this axis: {values}",
         )
-    add("--set", dest="options", nargs="+", action="extend", type=_option, metavar="KEY=VALUE",
-        help="an option, such as mdcns.tau=0.7; --list has them all")  # fmt: skip
-    add("--epochs", type=int, metavar="N", help="the cap on epochs (300)")
-    add("--plugin", dest="plugins", nargs="+", action="extend", metavar="FILE",
-        help="load samplers or backbones from a Python file")  # fmt: skip
+    several: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    text = "an option, such as mdcns.tau=0.7; --list has them all"
+    add("--set", dest="options", **several, type=_option, metavar="KEY=VALUE", help=text)
+    add("--epochs", type=int, metavar="N", help="the cap on epochs (500)")
+    text = "load samplers or backbones from a Python file"
+    add("--plugin", dest="plugins", **several, metavar="FILE", help=text)
+    text = "a run for each value, and a sensitivity figure"
+    add("--sweep", **several, type=_values, metavar="KEY=A,B,C", help=text)
     add("--tune", type=int, metavar="N", help="give each sampler N trials, chosen on validation")
+    text = "what --tune also tries for every sampler, such as train.learning_rate=0.001,0.003"
+    add("--search", **several, type=_values, metavar="KEY=A,B,C", help=text)
+    text = "results whose runs count as done"
+    add("--reuse", **several, metavar="FOLDER|published", help=text)
+    text = "the tables' columns, such as recall@50 mrr coverage@10"
+    add("--metrics", **several, metavar="X", help=text)
     add("--shard", type=_shard, metavar="I/N", help="run share I, from 1, of N")
 
     add = made.add_argument_group("where to run").add_argument
@@ -88,28 +108,18 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _main(arguments: argparse.Namespace) -> int:
+    from ..core.options import unique
     from ..core.terminal import Terminal
 
     request = vars(arguments)
     mode, reports, console = request.pop("mode", None), request.pop("reports"), Terminal()
-    named = request.keys() & {"grid", "options", "epochs", "tune", "shard", *AXIS_HELP}
+    named = request.keys() & {"grid", "options", "epochs", "sweep", "tune", "shard", *AXIS_HELP}
+    for flag in request.keys() & {"options", "sweep", "search"}:
+        request[flag] = unique(request[flag])
     if mode == "report-only":
-        from .reports.writing import write_reports
-        from .storage.store import Store
+        from .reporting import report_only
 
-        store, versions = Store(request["results"], console.say, read_only=True), {}
-        if not store.records():
-            raise InputError(f"{store.folder} holds no runs. Name the folder with --results.")
-        if named:
-            console.print("--report-only covers every stored run, whichever runs the flags name.")
-        if "plugins" in request:
-            from .plugins.registry import Registry
-            from .storage.protocols import CURRENT
-
-            registry = Registry(request["plugins"])
-            given = [name for names in registry.given for name in names]
-            versions = {(CURRENT, name): registry.versions[name] for name in given}
-        write_reports(store, reports, console, versions=versions)
+        report_only(request, reports, console)
         return 0
     if mode == "list":
         from .planning.listing import show
@@ -120,7 +130,6 @@ def _main(arguments: argparse.Namespace) -> int:
 
     from .api import IncompleteError, session
 
-    request["options"] = dict(request.get("options", ()))
     asked = session(**request)
     if mode == "dry-run":
         asked.dry_run()

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, ClassVar, TypeVar, get_origin, get_type_hints
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, PydanticSchemaGenerationError, TypeAdapter, create_model
 
@@ -24,9 +25,16 @@ class Component:
     @classmethod
     def validate_options(cls, given: Mapping[str, Any]) -> BaseModel:
         """Every option's checked value: the one given, or else the class's."""
-        defaults = {name: getattr(cls, name) for name in _option_types(cls)}
+        defaults = {name: getattr(cls, name, None) for name in _option_types(cls)}
         model = _model(cls)  # type: ignore[arg-type]
         return checked(model, getattr(cls, "name", cls.__name__), {**defaults, **given})
+
+    @classmethod
+    def file_options(cls) -> list[str]:
+        """The options of type `Path`, which name files of side information."""
+        return [
+            name for name, hint in _option_types(cls).items() if Path in (hint, *get_args(hint))
+        ]
 
     def _take_options(self, given: Mapping[str, Any]) -> None:
         """Options that `construct` has already set keep their values."""
@@ -57,9 +65,9 @@ def _option_types(kind: Any) -> dict[str, Any]:
         ours = [base for base in kind.__mro__ if issubclass(base, Component)]
         names = {name for base in ours for name in getattr(base, "__annotations__", {})}
         kind._option_types = {
-            name: hint
+            name: hint if hasattr(kind, name) else hint | None  # a file that must be given
             for name, hint in get_type_hints(kind, include_extras=True).items()
-            if name in names and hasattr(kind, name)
+            if name in names and (hasattr(kind, name) or hint is Path)
             if name not in ("name", "title") and not name.startswith("_") and _can_be_set(hint)
         }
     return kind._option_types

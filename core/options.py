@@ -1,6 +1,6 @@
 """The means to declare options, and to check the values that a user gives."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -17,8 +17,11 @@ class Options(BaseModel):
 M = TypeVar("M", bound=BaseModel)
 
 
-def checked(model: type[M], section: str, values: Mapping[str, object]) -> M:
-    """`values` as a `model`, or an error that names the option as `section.name`."""
+def checked(model: type[M], section: str, values: Mapping[str, object], depth: int = 1) -> M:
+    """`values` as a `model`, or an error that names the option as `section.name`.
+
+    In nested models, the name has up to `depth` parts.
+    """
     for name in values:
         if name not in model.model_fields:
             raise unknown(
@@ -30,9 +33,25 @@ def checked(model: type[M], section: str, values: Mapping[str, object]) -> M:
         return model.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
-        name = ".".join([section, *map(str, first["loc"][:1])])
+        if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
+            raise InputError(f"{str(cause).rstrip('.')}.") from None
+        name = ".".join(
+            [section, *(part for part in first["loc"] if isinstance(part, str))][: depth + 1]
+        )
+        if first["type"] in ("missing", "extra_forbidden"):
+            problem = "is missing" if first["type"] == "missing" else "is not a key that it has"
+            raise InputError(f"{name} {problem}.") from None
         raise InputError(f"{name} cannot be {first['input']!r}: {first['msg']}.") from None
 
 
 def option(default: object, description: str) -> Any:
     return Field(default, description=description)
+
+
+def unique(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise InputError(f"{key} is set twice, to {found[key]!r} and to {value!r}.")
+        found[key] = value
+    return found

@@ -161,7 +161,7 @@ class Timer:
 
 def fill_full_grid(store: Store, model: Record) -> int:
     """Made-up records, each as large as LastFM's with 300 epochs, for the reports to chew on."""
-    rng, cells = np.random.default_rng(0), session("full", quiet=True).plans
+    rng, cells = np.random.default_rng(0), [plan.setup for plan in session("full").plans]
     for cell in cells:
         names = "dataset", "backbone", "sampler", "peer", "loss", "seed"
         values = {name: getattr(model.settings, name) for name in type(model.settings).model_fields}

@@ -16,7 +16,6 @@ class BNS(Sampler):
     """The candidate of least risk: informative, and likely to be a true negative."""
 
     name = "bns"
-    title = "BNS"
     space = {"candidates": (3, 5, 10, 15), "weight": (0.1, 1, 5, 10, 15)}
     candidates: PositiveInt = 5
     pool: PositiveInt = 100

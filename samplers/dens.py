@@ -17,7 +17,6 @@ class DENS(Sampler):
     """Learned gates split an item into what is relevant to the user, and the rest."""
 
     name = "dens"
-    title = "DENS"
     space = {"candidates": (2, 6, 16, 32), "gamma": (0.1, 0.3, 0.5, 1)}
     candidates: PositiveInt = 6
     gamma: NonNegativeFloat = 0.3

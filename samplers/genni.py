@@ -14,7 +14,6 @@ class GenNi(Sampler):
     """One item of a uniform pool, drawn ∝ exp(α·score)."""
 
     name = "genni"
-    title = "GenNi"
     space = {"alpha": (0.25, 0.5, 1, 2, 4)}
     pool: PositiveInt = 100
     alpha: NonNegativeFloat = 1.0

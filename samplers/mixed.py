@@ -16,7 +16,6 @@ class Mixed(Sampler):
     """Uniform and in-batch negatives that the step shares, each over its chance of being drawn."""
 
     name = "mixed"
-    title = "Mixed logQ"
     own_loss = True
     space = {"uniform": (32, 128, 512), "in_batch": (32, 128, 512)}
     uniform: PositiveInt = 128

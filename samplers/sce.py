@@ -15,7 +15,6 @@ class SCE(Sampler):
     """Cross-entropy inside buckets of queries and items that lie near one random centre."""
 
     name = "sce"
-    title = "SCE"
     own_loss = True
     space = {"items": (64, 128, 256, 512, 1024)}
     items: PositiveInt = 256  # in a bucket

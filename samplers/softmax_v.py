@@ -16,7 +16,6 @@ class SoftmaxV(Sampler):
     """The pool's pairwise losses, weighted by their softmax at a temperature of √(Var / 2ρ)."""
 
     name = "softmax-v"
-    title = "Softmax-v"
     own_loss = True
     space = {"rho": (0.1, 0.5, 1, 2, 10)}
     pool: PositiveInt = 200

@@ -19,7 +19,6 @@ class SRNSRelease(Sampler):
     """Of a few fresh items, the highest score plus the deviation of its place's last scores."""
 
     name = "srns-release"
-    title = "SRNS (release)"
     space = {"pool": (10, 20, 40), "alpha": (0, 1, 5, 10)}
     pool: PositiveInt = 20
     alpha: NonNegativeFloat = 5.0

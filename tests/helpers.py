@@ -105,7 +105,7 @@ def fake_record(
     settings = Settings(
         protocol=protocol,
         dataset=dataset,
-        fingerprint=digest([fingerprint, users, data]),
+        fingerprint=digest([dataset, fingerprint, users, data]),
         data=group(Preparation, "data", data or {}),
         train=group(Training, "train", train),
         backbone=Method(name=backbone, version="1", options={}, changed=[]),

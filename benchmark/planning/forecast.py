@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from rich.table import Table
 
 from ..training.job import Job
+from ..training.options import Training
 from .costs import Estimator, duration, guessed_targets
-from .planner import Plan, Planner
+from .planner import Planner
+from .plans import Plan
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,11 @@ class Forecast:
         for plan in plans:
             job = planner.job(plan)
             state = "no data" if not job else "done" if done(job) else "left"
-            targets = len(job.split.train) if job else guessed_targets(plan)
-            epoch = estimator.epoch_seconds(plan, targets, plan.train)
-            usual = estimator.epochs(plan.dataset, plan.train)
-            self.entries.append(Entry(plan, state, epoch * usual, epoch * plan.train.epochs))
+            targets = len(job.split.train) if job else guessed_targets(plan.setup)
+            train = Training(**plan.setup.train.options)
+            epoch = estimator.epoch_seconds(plan.setup, targets, train)
+            usual = estimator.epochs(plan.setup.dataset, train)
+            self.entries.append(Entry(plan, state, epoch * usual, epoch * train.epochs))
 
     def having(self, *states: str) -> list[Entry]:
         return [entry for entry in self.entries if entry.state in states]
@@ -62,12 +65,12 @@ class Forecast:
         return text
 
     def lines(self) -> list[str]:
-        return [f"{entry.state:8}{entry.plan.label}" for entry in self.entries]
+        return [f"{entry.state:8}{entry.plan.setup.label}" for entry in self.entries]
 
     def by_dataset(self) -> Table:
         table = Table("Data set", "Runs", "Done", "Left", "Time left", box=None)
-        for name in dict.fromkeys(entry.plan.dataset for entry in self.entries):
-            mine = [entry for entry in self.entries if entry.plan.dataset == name]
+        for name in dict.fromkeys(entry.plan.setup.dataset for entry in self.entries):
+            mine = [entry for entry in self.entries if entry.plan.setup.dataset == name]
             left = [entry.seconds for entry in mine if entry.state != "done"]
             counts = len(mine), len(mine) - len(left), len(left)
             table.add_row(name, *(f"{n:,}" for n in counts), self._wall(left) if left else "")

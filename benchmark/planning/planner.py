@@ -2,8 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -20,38 +20,16 @@ from ...datasets.options import DataOptions, Preparation
 from ...samplers.losses import LOSSES
 from ..plugins.blame import blame
 from ..plugins.registry import Registry
+from ..plugins.side_files import with_files
 from ..reports.paper import facts
 from ..storage import protocols
-from ..storage.settings import OWN_LOSS, Axes, Group, Method, Settings
+from ..storage.settings import OWN_LOSS, Group, Method, Settings, Setup
 from ..training.job import Job
 from ..training.options import Training
-from . import grids
+from .grids.model import Block
+from .plans import Plan
 
 FEW_TARGETS = 500
-
-
-class Plan(Axes, frozen=True):
-    """A run, before its data is read."""
-
-    data: DataOptions
-    train: Training
-    fixed: tuple[str, ...]
-    """The sampler's options that the user set, which tuning leaves alone."""
-
-    @property
-    def family(self) -> str:
-        """The same for plans that differ only in their seed."""
-        methods = [(method.name, method.options) for method in self.methods]
-        return json.dumps([self.dataset, vars(self.data), vars(self.train), methods, self.loss])
-
-    @property
-    def conditions(self) -> tuple[str, ...]:
-        return _conditions(self.dataset, self.train)
-
-
-def _conditions(dataset: str, train: Training) -> tuple[str, ...]:
-    """What a method's defaults may depend on."""
-    return f"dataset={dataset}", f"schedule={train.schedule}"
 
 
 def _group(name: str, model: type[Options], options: Options) -> Group:
@@ -72,47 +50,68 @@ class Planner:
     """Why each data set that cannot be had cannot."""
     _loaded: dict[tuple[str, DataOptions], Dataset] = field(default_factory=dict)
 
-    def plans(
-        self, grid: str | Path | None, axes: Mapping[str, Sequence[Any]], options: Mapping[str, Any]
-    ) -> list[Plan]:
+    def plans(self, blocks: Iterable[Block]) -> list[Plan]:
         """The distinct plans: the paper's first, and among those the first seeds first."""
-        grid = grid or (None if axes else "demo")
-        replaced = checked(grids.Block, "grid", axes).given()
         published = {row.cell for row in facts.rows()}
         found: dict[tuple[str, int], tuple[tuple[bool, int], Plan]] = {}
-        for block in grids.blocks(grid) if grid else [grids.Block()]:
-            block = block.model_copy(update=replaced)
-            sections = self._sections(block.set | grids.flatten(options))
-            data = checked(DataOptions, "data", sections["data"])
-            train = checked(Training, "train", sections["train"])
-            for loss in block.losses:
-                if loss not in LOSSES:
-                    raise unknown("loss", loss, LOSSES)
-            for dataset, backbone, sampler in product(
-                map(self._name, block.datasets), block.backbones, block.samplers
-            ):
-                kind, conditions = self.registry.sampler(sampler), _conditions(dataset, train)
-                method = self.registry.method(sampler, sections[sampler], conditions)
-                peer = self._peer(method, backbone)
-                shared: dict[str, Any] = {
-                    "backbone": self._model(backbone, sections[backbone], dataset, train),
-                    "peer": self._model(peer, sections[peer], dataset, train) if peer else None,
-                    "sampler": method,
-                    "fixed": tuple(sections[sampler]),
-                }
-                for loss, (turn, seed) in product(block.losses, enumerate(block.seeds)):
-                    loss = OWN_LOSS if kind.own_loss else loss
-                    plan = Plan(
-                        dataset=dataset, data=data, train=train, loss=loss, seed=seed, **shared
-                    )
-                    order = (dataset, backbone, loss, sampler) not in published, turn
-                    found.setdefault((plan.family, seed), (order, plan))
-        plans = [plan for _, plan in sorted(found.values(), key=lambda entry: entry[0])]
-        used = {method.name for plan in plans for method in plan.methods}
-        for key in grids.flatten(options):
-            if (name := key.rpartition(".")[0]) not in {*used, "train", "data"}:
-                self.say(f"{key} changes nothing, since no run here uses {name}.")
-        return plans
+        for block in blocks:
+            for plan in self.expand(block):
+                s = plan.setup
+                cell = s.dataset, s.backbone.name, s.loss, s.sampler.name
+                order = cell not in published, block.seeds.index(s.seed)
+                found.setdefault((plan.family, s.seed), (order, plan))
+        return [plan for _, plan in sorted(found.values(), key=lambda entry: entry[0])]
+
+    def expand(self, block: Block) -> Iterator[Plan]:
+        if block.search and not block.tune:
+            raise InputError(f"To search {next(iter(block.search))}, give a budget: --tune N.")
+        for key, values in block.search.items():
+            if key.startswith("data."):
+                raise InputError(f"{key} cannot be searched, since it changes what is validated.")
+            for value in values if key != "loss" else ():
+                self._sections({key: value})
+        swept = [{key: value} for key, values in block.sweep.items() for value in values]
+        names = map(self._name, block.datasets), block.backbones, block.samplers, block.losses
+        for (dataset, backbone, sampler, loss), more in product(product(*names), swept or [{}]):
+            plan = self.plan(dataset, backbone, sampler, loss, block.set | more)
+            plan = replace(plan, budget=block.tune, search=block.search)
+            yield from (with_seed(plan, seed) for seed in block.seeds)
+
+    def plan(
+        self, dataset: str, backbone: str, sampler: str, loss: str, options: dict[str, Any]
+    ) -> Plan:
+        """With seed 0."""
+        if loss not in LOSSES:
+            raise unknown("loss", loss, LOSSES)
+        sections, kind = self._sections(options), self.registry.sampler(sampler)
+        data = checked(DataOptions, "data", sections["data"])
+        train = checked(Training, "train", sections["train"])
+
+        def method(name: str) -> Method:
+            conditions = f"dataset={dataset}", f"schedule={train.schedule}"
+            found = self.registry.method(name, sections[name], conditions)
+            return with_files(found, self.registry.kind(name))
+
+        def model(name: str) -> Method:
+            model_kind: Any = self.registry.backbone(name)
+            _check_backbone(model_kind, train, json.dumps((found := method(name)).options))
+            return found
+
+        chosen = method(sampler)
+        with blame(kind, InputError):
+            peer = construct(kind, chosen.options).peer(backbone)
+        setup = Setup(
+            protocol=protocols.CURRENT,
+            dataset=dataset,
+            backbone=model(backbone),
+            sampler=chosen,
+            peer=model(peer) if peer else None,
+            loss=OWN_LOSS if kind.own_loss else loss,
+            seed=0,
+            data=_group("data", Preparation, data),
+            train=_group("train", Training, train),
+        )
+        return Plan(setup, data, loss, options)
 
     def jobs(self, plans: Iterable[Plan]) -> list[Job]:
         """Those of the plans whose data can be had."""
@@ -120,17 +119,11 @@ class Planner:
         return list(jobs.values())
 
     def job(self, plan: Plan) -> Job | None:
-        if not (data := self._load(plan.dataset, plan.data)):
+        if not (data := self._load(plan.setup.dataset, plan.data)):
             return None
-        settings = Settings(
-            **{axis: getattr(plan, axis) for axis in Axes.model_fields},
-            fingerprint=data.split.fingerprint,
-            protocol=protocols.CURRENT,
-            data=_group("data", Preparation, plan.data),
-            train=_group("train", Training, plan.train),
-        )
-        sampler = self.registry.sampler(plan.sampler.name)
-        models = tuple(self.registry.backbone(model.name) for model in plan.models)
+        settings = Settings(**_fields(plan.setup), fingerprint=data.split.fingerprint)
+        sampler = self.registry.sampler(settings.sampler.name)
+        models = tuple(self.registry.backbone(model.name) for model in settings.models)
         return Job(settings, data.split, data.summary, sampler, models)
 
     def _load(self, name: str, options: DataOptions) -> Dataset | None:
@@ -175,27 +168,22 @@ class Planner:
             self.registry.method(section, sections[section])
         return sections
 
-    def _peer(self, sampler: Method, backbone: str) -> str | None:
-        kind = self.registry.sampler(sampler.name)
-        with blame(kind, InputError):
-            return construct(kind, sampler.options).peer(backbone)
 
-    def _model(
-        self, name: str, options: Mapping[str, Any], dataset: str, train: Training
-    ) -> Method:
-        kind: Any = self.registry.backbone(name)
-        if not kind.causal and train.schedule == "packed":
-            raise InputError(
-                f"{kind.__name__} is not causal, so the packed schedule would show it its "
-                "targets. Use --set train.schedule=prefix."
-            )
-        model = self.registry.method(name, options, _conditions(dataset, train))
-        _try_building(kind, train.window, json.dumps(model.options))
-        return model
+def with_seed(plan: Plan, seed: int) -> Plan:
+    return replace(plan, setup=Setup(**_fields(plan.setup) | {"seed": seed}))
+
+
+def _fields(setup: Setup) -> dict[str, Any]:
+    return {name: getattr(setup, name) for name in Setup.model_fields}
 
 
 @cache
-def _try_building(kind: Any, window: int, options: str) -> None:
+def _check_backbone(kind: Any, train: Training, options: str) -> None:
     """Options that do not fit together are refused now, not once for each run."""
+    if not kind.causal and train.schedule == "packed":
+        raise InputError(
+            f"{kind.__name__} is not causal, so the packed schedule would show it its "
+            "targets. Use --set train.schedule=prefix."
+        )
     with blame(kind, InputError), torch.random.fork_rng([]):
-        construct(kind, json.loads(options), 10, window)
+        construct(kind, json.loads(options), 10, train.window)

@@ -1,43 +1,69 @@
 """The same budget of trials for every sampler, and a choice made on validation alone."""
 
 import math
-import random
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..plugins.registry import Registry
-from ..storage.settings import Method, Settings
+from ..storage.settings import OWN_LOSS, Settings
 from ..storage.store import Store
-from .planner import Plan, Planner
+from .planner import Planner, with_seed
+from .plans import Plan
+
+MOST_POINTS = 2**12
 
 
-def space_of(plan: Plan, registry: Registry) -> dict[str, list[Any]]:
-    name = plan.sampler.name
+def space_of(plan: Plan, planner: Planner) -> dict[str, list[Any]]:
+    """What every sampler searches comes first, so that all try those values in the same order."""
+    setup, name = plan.setup, plan.setup.sampler.name
+    groups = {"train", *(method.name for method in setup.methods)}
+    space = {
+        key: values
+        for key, values in plan.search.items()
+        if key.rpartition(".")[0] in groups or (key == "loss" and setup.loss != OWN_LOSS)
+    }
+    for option, values in planner.registry.sampler(name).space.items():
+        if f"{name}.{option}" not in plan.given:
+            space.setdefault(f"{name}.{option}", list(values))
     return {
-        option: [registry.method(name, {option: value}).options[option] for value in values]
-        for option, values in registry.sampler(name).space.items()
-        if option not in plan.fixed
+        key: [_changed(plan, {key: value}, planner).setup.value(key) for value in values]
+        for key, values in space.items()
     }
 
 
-def trials(plan: Plan, budget: int, registry: Registry) -> list[Plan]:
-    """The default, then distinct seeded draws from the space. A larger budget only adds to them."""
-    name, space = plan.sampler.name, space_of(plan, registry)
-    rng, methods, drawn = random.Random(name), [plan.sampler], set[tuple[int, ...]]()
-    while len(methods) < budget and len(drawn) < math.prod(map(len, space.values())):
-        drawn.add(point := tuple(rng.randrange(len(values)) for values in space.values()))
-        values = {option: space[option][i] for option, i in zip(space, point, strict=True)}
-        method = registry.method(name, plan.sampler.options | values, plan.conditions)
-        if method not in methods:
-            methods.append(method)
-    return [using(plan, method) for method in methods]
+def spread(sizes: list[int]) -> Iterator[tuple[int, ...]]:
+    """Distinct places in a grid of these sizes, in an order whose every start covers it evenly."""
+    from scipy.stats import qmc  # slow to import
+
+    found = set()
+    # Sobol's sequence starts at a corner, and then halves each axis again and again.
+    for point in qmc.Sobol(len(sizes), scramble=False).random(MOST_POINTS)[1:]:
+        place = tuple(int(share * size) for share, size in zip(point, sizes, strict=True))
+        if place not in found:
+            found.add(place)
+            yield place
+        if len(found) == math.prod(sizes):
+            return
 
 
-def families(plans: list[Plan]) -> list[list[Plan]]:
-    """The seeds of each setting. Trials use the first."""
+def trials(plan: Plan, planner: Planner) -> list[Plan]:
+    """The default, then points spread over the space. A larger budget only adds to them."""
+    space, found = space_of(plan, planner), {plan.setup.treatment: plan}
+    for place in spread([len(values) for values in space.values()]) if space else ():
+        if len(found) >= (plan.budget or 1):
+            break
+        values = {key: space[key][index] for key, index in zip(space, place, strict=True)}
+        trial = _changed(plan, values, planner)
+        found.setdefault(trial.setup.treatment, trial)
+    return list(found.values())
+
+
+def families(plans: Iterable[Plan]) -> list[list[Plan]]:
+    """The seeds of each setting that is to be tuned. Trials use the first."""
     groups = defaultdict(list)
     for plan in plans:
-        groups[plan.family].append(plan)
+        if plan.budget:
+            groups[plan.family].append(plan)
     return list(groups.values())
 
 
@@ -47,15 +73,18 @@ def best_trial(tried: list[Settings], store: Store) -> int | None:
     return max(scores, key=scores.__getitem__) if 0 in scores else None
 
 
-def expected_plans(plans: list[Plan], budget: int, planner: Planner, store: Store) -> list[Plan]:
+def expected_plans(plans: list[Plan], planner: Planner, store: Store) -> list[Plan]:
     """Without training: the trials, and the other seeds with the best trial so far."""
-    expected = []
+    expected = [plan for plan in plans if not plan.budget]
     for first, *rest in families(plans):
-        tried = trials(first, budget, planner.registry)
+        tried = trials(first, planner)
         best = best_trial([job.settings for job in planner.jobs(tried)], store) or 0
-        expected += [*tried, *(using(plan, tried[best].sampler) for plan in rest)]
-    return expected
+        expected += [*tried, *(with_seed(tried[best], plan.setup.seed) for plan in rest)]
+    return list({(p.setup.treatment, p.data, p.setup.seed): p for p in expected}.values())
 
 
-def using(plan: Plan, sampler: Method) -> Plan:
-    return plan.model_copy(update={"sampler": sampler})
+def _changed(plan: Plan, values: dict[str, Any], planner: Planner) -> Plan:
+    setup, options = plan.setup, plan.given | values
+    loss = options.pop("loss", plan.loss)
+    changed = planner.plan(setup.dataset, setup.backbone.name, setup.sampler.name, loss, options)
+    return with_seed(changed, setup.seed)

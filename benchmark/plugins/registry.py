@@ -68,9 +68,16 @@ class Registry:
             raise unknown("backbone", name, self.backbones)
         return self.backbones[name]
 
+    def kind(self, name: str) -> type[Component]:
+        return self.samplers.get(name) or self.backbone(name)
+
+    def is_file_option(self, key: str) -> bool:
+        name, _, option = key.rpartition(".")
+        return name in self.versions and option in self.kind(name).file_options()
+
     def method(self, name: str, given: Mapping[str, Any], conditions: Sequence[str] = ()) -> Method:
         """A sampler or backbone with every option's value. For `conditions` see `defaults_when`."""
-        kind = self.samplers.get(name) or self.backbone(name)
+        kind = self.kind(name)
         special: dict[str, Any] = {}
         for condition in conditions:
             special |= kind.defaults_when.get(condition, {})
@@ -80,6 +87,7 @@ class Registry:
         return Method(
             name=name,
             version=self.versions[name],
+            title=str(vars(kind).get("title", "")),
             options=options,
             changed=protocols.differing(options, base),
         )

@@ -1,22 +1,24 @@
-"""Tables of what lies behind the comparisons: the data, tuning, cost and other settings."""
+"""Tables of what lies behind the comparisons: the data, tuning and other settings."""
 
+from collections.abc import Mapping
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from .paper import facts
+from .captions import mark_notes
+from .metrics import HEADLINE
 from .statistics import percent_change
-from .table import MISSING, Band, Table, entries, p_value, signed
-from .views import HEADLINE, View
+from .table import MISSING, Band, Entry, Table, entries, p_value, signed
+from .views import Conditions, View
 
 TARGETS = "train_targets", "valid_targets", "test_targets"
 
 
-def table2(view: View) -> Table:
+def data_table(view: View, printed: Mapping[str, tuple[int, int, int]], notes: str = "") -> Table:
+    """`printed` has the users, items and events of data sets as a paper gives them."""
     bands, tidy = [], []
-    own_study = set(view.datasets).isdisjoint(facts.DATASETS)
-    for name in dict.fromkeys([*(() if own_study else facts.DATASETS), *view.datasets]):
+    for name in dict.fromkeys([*printed, *view.datasets]):
         cells = (c for p, found in view.panels.items() if p.dataset == name for c in found.values())
         sources: dict[str, dict[str, object] | None] = {"here": None}
         if cell := next(cells, None):
@@ -28,24 +30,22 @@ def table2(view: View) -> Table:
                 "core_removed": data.core_removed,
                 "tied_share": data.tied_share,
                 **dict(zip(TARGETS, data.targets, strict=True)),
+                "repeated_share": data.repeated_share,
+                "untrained_share": data.untrained_share,
             }
-        if name in facts.TABLE2:
-            sources["paper"] = _sizes(*facts.TABLE2[name])
+        if name in printed:
+            sources["paper"] = _sizes(*printed[name])
         shown = "{users:,} {items:,} {interactions:,} {mean_length:.1f} {sparsity:.2%}"
         rows = [
-            entries(source, *(shown.format(**values).split() if values else [MISSING] * 5))
-            for source, values in sources.items()
+            entries(*[source] * bool(printed), *(shown.format(**v).split() if v else [MISSING] * 5))
+            for source, v in sources.items()
         ]
         bands.append(Band(view.title("dataset", name), rows))
         tidy += [{"dataset": name, "source": source, **(v or {})} for source, v in sources.items()]
-    notes = (
-        "After filtering, here and as the paper prints them. A dash is a data set without a run. "
-        "The paper's Health row has the counts of Amazon Home and Kitchen, while its logs and this "
-        "benchmark use Health and Personal Care. The paper gives no recipe for KuaiRand."
-    )
-    notes = "After filtering." if own_study else notes
-    header = ["Data set", "Source", "Users", "Items", "Interactions", "Mean length", "Sparsity"]
-    return Table("table2", "Data sets", notes, header, bands, pd.DataFrame(tidy).convert_dtypes())
+    texts = ["Data set", "Source"] if printed else ["Data set"]
+    header = [*texts, "Users", "Items", "Interactions", "Mean length", "Sparsity"]
+    frame, notes = pd.DataFrame(tidy).convert_dtypes(), f"After filtering. {notes}".strip()
+    return Table("table2", "Data sets", notes, header, bands, frame, len(texts))
 
 
 def _sizes(users: int, items: int, events: int) -> dict[str, object]:
@@ -53,101 +53,94 @@ def _sizes(users: int, items: int, events: int) -> dict[str, object]:
     return {**counts, "mean_length": events / users, "sparsity": 1 - events / (users * items)}
 
 
-def tuning(view: View) -> Table:
+def tuning_table(view: View) -> Table:
     bands: dict[str, Band] = {}
     tidy = []
-    for tuned in sorted(view.tunings, key=lambda tuned: tuned.search.trials[0].label):
-        search, trials, best = tuned.search, tuned.trials, tuned.chosen
-        panel, sampler = view.place(best.settings)
-        space = "; ".join(f"{k}: {', '.join(map(str, v))}" for k, v in search.space.items())
-        choice = ", ".join(f"{k}={best.settings.sampler.options[k]}" for k in search.space)
+    for tuned in sorted(view.tunings, key=lambda tuned: tuned.default.label):
+        search, best = tuned.search, tuned.chosen
+        panel, sampler = view.place(tuned.default)
+        names = {key: key.removeprefix(f"{tuned.default.sampler.name}.") for key in search.space}
+        space = "; ".join(f"{names[k]}: {', '.join(map(str, v))}" for k, v in search.space.items())
+        choice = ", ".join(f"{name}={best.settings.value(key)}" for key, name in names.items())
+        default = next((t.validation for t in tuned.trials if t.key == tuned.default.key), np.nan)
+        scores = signed(default, ".4f"), f"{best.validation:.4f}"
         title = view.panel_title(panel)
-        bands.setdefault(title, Band(title, [])).rows.append(
-            entries(
-                view.title("sampler", sampler), space or "none", choice or "default",
-                len(trials), f"{trials[0].validation:.4f}", f"{best.validation:.4f}",
+        row = entries(
+            view.title("sampler", sampler), choice or "default", len(tuned.trials), *scores
+        )
+        bands.setdefault(title, Band(title, [])).rows.append(row)
+        for number, trial in enumerate(tuned.trials, 1):
+            values = {key: trial.settings.value(key) for key in names}
+            changed = [f"{names[k]}={v}" for k, v in values.items() if v != tuned.default.value(k)]
+            tidy.append(
+                panel._asdict()
+                | {
+                    "sampler": sampler,
+                    "budget": search.budget,
+                    "space": space,
+                    "trial": number,
+                    "options": ", ".join(changed),
+                    "valid_ndcg@20": trial.validation,
+                    "chosen": trial is best,
+                    "key": trial.stored_key,
+                }
             )
-        )  # fmt: skip
-        tidy += [
-            {
-                **panel._asdict(),
-                "sampler": sampler, "budget": search.budget, "space": space, "trial": number,
-                "options": trial.settings.sampler.changes, "valid_ndcg@20": trial.validation,
-                "chosen": trial is best, "key": trial.stored_key,
-            }
-            for number, trial in enumerate(trials, 1)
-        ]  # fmt: skip
     notes = (
-        f"Each sampler had {view.budget} trials on the first seed, or all of its space if that is "
-        "smaller; the first is its default. The last two columns are validation NDCG@20, on which "
-        "the choice was made."
+        f"Each sampler had {view.conditions.tuning}, on the first seed, or all of its space "
+        "if that is smaller; the first is its default. The last two columns are validation "
+        "NDCG@20, on which the choice was made. The CSV has every trial and each space."
     )
-    header = ["Setting", "Sampler", "Space", "Choice", "Trials", "Default", "Chosen"]
-    return Table("tuning", "Tuning", notes, header, list(bands.values()), pd.DataFrame(tidy), 4)
+    header = ["Setting", "Sampler", "Choice", "Trials", "Default", "Chosen"]
+    return Table("tuning", "Tuning", notes, header, list(bands.values()), pd.DataFrame(tidy), 3)
 
 
-def costs(view: View) -> Table:
-    """MDCNS against DNS+, where both ran on one kind of hardware."""
-    tidy, bands = [], []
-    for panel in view.ordered:
-        cells = [view.cells(panel).get(name) for name in ("mdcns", "dns+")]
-        found = [cell for cell in cells if cell]
-        kinds = {record.hardware for cell in found for record in cell.records}
-        if len(found) == 2 and len(kinds) == 1:
-            epoch = [cell.epoch_seconds for cell in found]
-            best = [cell.seconds_to_best for cell in found]
-            row = {"mdcns_epoch_seconds": epoch[0], "dns+_epoch_seconds": epoch[1]}
-            row |= {"epoch_ratio": epoch[0] / epoch[1], "ratio_to_best_epoch": best[0] / best[1]}
-            tidy.append(panel._asdict() | row)
-            values = [
-                f"{value:.2f}{unit}"
-                for value, unit in zip(row.values(), ("", "", "×", "×"), strict=True)
-            ]
-            bands.append(Band(view.panel_title(panel), [entries(*values)]))
-    header = ["Setting", "MDCNS, s an epoch", "DNS+, s an epoch", "An epoch", "To the best epoch"]
-    notes = "Training time at the fastest seed's pace, and MDCNS's as a multiple of DNS+'s."
-    return Table("cost", "What MDCNS costs", notes, header, bands, pd.DataFrame(tidy), 1)
-
-
-def across(main: View, others: list[View]) -> Table:
-    """The one place where protocols stand side by side, to show what each changes."""
+def settings_table(main: View, others: list[View]) -> Table:
+    """The one place where other settings of a protocol stand side by side, to show their effect."""
     bands: dict[str, Band] = {}
-    tidy = []
-    others = [view for view in others if view.protocol == main.protocol]
-    plainest = sorted(others, key=lambda view: (len(view.changes), view.budget or 0, view.label))
+    tidy, shown = [], []
+    others = [view for view in others if view.conditions.protocol == main.conditions.protocol]
+    plainest = sorted(
+        others, key=lambda v: (len(v.conditions.changes), v.conditions.budget or 0, v.folder)
+    )
     for number, view in enumerate(plainest):
         for panel, name in product(view.ordered, view.samplers):
             having = [v for v in (main, *plainest[:number]) if name in v.cells(panel)]
             if name not in view.cells(panel) or not having:
                 continue
-            base = min(having, key=lambda v: (v is not main, _distance(v, view)))
-            ours, theirs = base.cells(panel)[name], view.cells(panel)[name]
-            a, b = ours.mean(HEADLINE), theirs.mean(HEADLINE)
-            paired = ours.first.settings.fingerprint == theirs.first.settings.fingerprint
-            p = theirs.estimate(HEADLINE, less=ours).p if paired else np.nan
-            change = percent_change(b, a)
-            title = view.label if base is main else f"{view.label}, against {base.label}"
-            bands.setdefault(title, Band(title, [])).rows.append(
-                entries(
-                    view.panel_title(panel), view.title("sampler", name),
-                    f"{len(ours.records)}, {len(theirs.records)}", f"{a:.4f}", f"{b:.4f}",
-                    signed(change, "+.1f", "%"), p_value(p),
-                )
-            )  # fmt: skip
-            tidy.append({
-                **panel._asdict(), "sampler": name, "main": base.label, "other": view.label,
-                "main_ndcg@10": a, "other_ndcg@10": b, "percent": change, "p": p,
-            })  # fmt: skip
+            base = min(
+                having, key=lambda v: (v is not main, _distance(v.conditions, view.conditions))
+            )
+            pair = [base.cells(panel)[name], view.cells(panel)[name]]
+            shown += pair
+            before, after = (cell.mean(HEADLINE) for cell in pair)
+            paired = pair[0].settings.fingerprint == pair[1].settings.fingerprint
+            p = pair[1].estimate(HEADLINE, less=pair[0]).p if paired else np.nan
+            change, labels = (
+                percent_change(after, before),
+                (base.conditions.label, view.conditions.label),
+            )
+            title = labels[1] if base is main else f"{labels[1]}, against {labels[0]}"
+            seeds = ", ".join(str(len(cell.records)) for cell in pair)
+            row = entries(view.panel_title(panel), view.title("sampler", name), seeds)
+            row += [Entry(f"{cell.mean(HEADLINE):.4f}", marks=cell.marks) for cell in pair]
+            row += entries(signed(change, "+.1f", "%"), p_value(p))
+            bands.setdefault(title, Band(title, [])).rows.append(row)
+            tidy.append(
+                panel._asdict()
+                | {"sampler": name, "main": labels[0], "other": labels[1]}
+                | {"main_ndcg@10": before, "other_ndcg@10": after, "percent": change, "p": p}
+            )
     header = ["Other settings", "Setting", "Sampler", "Seeds", "Base", "Other", "Change", "p"]
-    notes = (
-        f"Test NDCG@10. The base is {main.label}, unless another is named. The p is the paired "
-        "test's, where both have the same data and targets; it ignores the noise of training."
-    )
+    notes = [
+        f"Test NDCG@10. The base is {main.conditions.label}, unless another is named.",
+        "There is a p where both have the same data and targets, and at least two seeds.",
+        *mark_notes(shown),
+    ]
     title, frame = "The effect of other settings", pd.DataFrame(tidy)
-    return Table("settings", title, notes, header, list(bands.values()), frame, 3)
+    return Table("settings", title, " ".join(notes), header, list(bands.values()), frame, 3)
 
 
-def _distance(one: View, other: View) -> int:
+def _distance(one: Conditions, other: Conditions) -> int:
     """How many options differ, the tuning budget among them."""
     options = {change.partition("=")[0] for change in set(one.changes) ^ set(other.changes)}
     return len(options) + (one.budget != other.budget)

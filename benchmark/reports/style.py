@@ -19,7 +19,7 @@ MUTED = [
 ]
 VIBRANT = ["#0077BB", "#33BBEE", "#009988", "#EE7733", "#CC3311", "#EE3377"]
 OKABE_ITO = ["#E69F00", "#56B4E9", "#D55E00", "#882255", "#0072B2", "#009E73", "#CC79A7"]
-OTHERS = ["#EE6677", "#4477AA", "#228833", "#CCBB44", "#66CCEE", "#AA3377", "#777777"]
+OTHERS = ["#EE3333", "#4477AA", "#228833", "#CCBB44", "#66CCEE", "#AA3377", "#777777"]
 MARKERS = "ov^<>sDP*"
 
 
@@ -32,12 +32,12 @@ class Style:
 
 def sampler_styles(samplers: Iterable[str]) -> dict[str, Style]:
     """Beyond nine, colours come close, so each group also has a line style of its own."""
-    own = sorted(set(samplers) - set(facts.SAMPLER_TITLES))
+    own = [name for name in dict.fromkeys(samplers) if name not in facts.SAMPLER_TITLES]
     groups = (
         (facts.NINE, MUTED, "-", MARKERS),
         (facts.VARIANTS, VIBRANT, ":", "dph"),
-        (facts.REFERENCES, OKABE_ITO, "--", "X"),
-        (own, OTHERS, "-.", "H8"),
+        (facts.REFERENCES, OKABE_ITO, "--", "Xh"),
+        (own, OTHERS, "-.", "H8d"),
     )
     return {
         name: Style(colours[i % len(colours)], line, markers[i % len(markers)])

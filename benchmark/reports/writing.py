@@ -1,116 +1,153 @@
 """Every report of a results folder, as files."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from ...core.locks import locked
 from ...core.terminal import Terminal
-from ..storage.records import Failure
+from ..storage.records import Record
 from ..storage.settings import Settings
 from ..storage.store import Store
-from . import context, figures, runs
-from .comparisons import Comparison, layouts
+from ..storage.studies import Study
+from . import figures
+from .comparison import Comparison
 from .folder import Files, replace_files
+from .latex import latex_document, to_latex
+from .layout import Layout
 from .page import page
-from .paper import claims, reproduction
-from .style import Style, sampler_styles
-from .table import Table, latex_document, to_csv, to_latex, to_markdown, to_terminal
-from .views import View, views
+from .report import Report, Request
+from .runs import runs_frame
+from .studies import Runs, study_layout, sweep_frame, sweep_points
+from .table import to_csv
+from .text import to_markdown, to_terminal
+from .views import Asked, newest_first, tunings_of, views
+
+Versions = Mapping[tuple[str, str], str]
+MOST_PRINTED = 4
+KEY = "R: Recall. N: NDCG. *: a significant lead, p < 0.05. ^: ran to the cap. !: collapsed."
 
 
 def write_reports(
     store: Store,
     folder: Path,
     console: Terminal,
-    asked: Sequence[Settings] = (),
+    asked: Sequence[Asked] = (),
+    *,
+    records: list[Record] | None = None,
+    study: Study | None = None,
+    metrics: Sequence[str] = (),
+    versions: Versions | None = None,
     budget: int | None = None,
-    versions: Mapping[tuple[str, str], str] | None = None,
+    narrowed: bool = False,
 ) -> None:
-    """Report on every run of the store. The top folder is for the protocol of the runs `asked`.
+    """Report on `records`, or every run of the store. The top folder is for the runs `asked`.
 
     A method's current version is the one asked for, or in `versions`, or else the one last used.
     """
     waiting = f"Waiting for another command, which is writing reports in {folder}."
     with locked(folder / ".lock", lambda: console.say(waiting)):
-        records = store.records()
+        records = store.records() if records is None else records
         current = {**store.versions(), **(versions or {})}
-        for settings in asked:
-            current |= settings.versions
+        for each in asked:
+            current |= each.settings.versions
         stale = {r.key: names for r in records if (names := _outdated(r.settings, current))}
-        failures = [f for f in store.failures() if not _outdated(f.settings, current)]
-        files: Files = {"runs.csv": to_csv(runs.runs_frame(records, stale))}
-        found = views([r for r in records if r.key not in stale], store.searches(), asked, budget)
-        styles = sampler_styles(name for view in found for name in view.samplers)
-        filled = [[Comparison(layout, view) for layout in layouts(view)] for view in found]
-        for view, comparisons in zip(found, filled, strict=True):
-            if view is found[0]:
-                links = {other.label: f"other/{other.folder}/index.html" for other in found[1:]}
-                extra = [context.across(view, found[1:])] if links else []
-                files |= _report(view, comparisons, styles, links, extra, failures, True)
-            else:
-                made = _report(
-                    view, comparisons, styles, {found[0].label: "../../index.html"}, [], []
-                )
-                files |= {f"other/{view.folder}/{name}": content for name, content in made.items()}
+        fresh = newest_first((record for record in records if record.key not in stale), asked)
+        found = views(fresh, searches := store.searches(), asked, budget)
+        request = Request(
+            keys=frozenset(each.settings.key for each in asked),
+            metrics=metrics,
+            narrowed=narrowed,
+            failures=[f for f in store.failures() if not _outdated(f.settings, current)],
+            other_views=found[1:],
+        )
+        runs = Runs(fresh, tunings_of(fresh, searches, asked))
+        request = _with_studies(request, runs, study, store.studies())
+        more = [*metrics, *(name for layout in request.layouts for name in layout.metrics)]
+        files: Files = {"runs.csv": to_csv(runs_frame(records, stale, more))}
+        if found:
+            links = {view.conditions.label: f"other/{view.folder}/index.html" for view in found[1:]}
+            files |= _files(report := Report(found[0], request), links, with_empty_tables=True)
+        for view in found[1:]:
+            other = Report(view, Request(metrics=metrics, narrowed=narrowed))
+            made = _files(other, {found[0].conditions.label: "../../index.html"})
+            files |= {f"other/{view.folder}/{name}": content for name, content in made.items()}
         for message in replace_files(folder, files):
             console.say(message)
     if stale:
         names = sorted({name for names in stale.values() for name in names})
-        console.print(
+        console.say(
             f"The tables leave out {len(stale)} of the stored runs, made with another version of "
-            f"{', '.join(names)}. runs.csv marks them stale.",
-            soft_wrap=True,
+            f"{', '.join(names)}. runs.csv marks them stale."
         )
     if found:
-        _show(filled[0], asked, console)
+        _show(report, console)
         console.say(f"Tables, figures and {folder / 'index.html'} are written.")
 
 
-def _outdated(settings: Settings, current: Mapping[tuple[str, str], str]) -> list[str]:
-    return [
-        method[1] for method, own in settings.versions.items() if current.get(method, own) != own
+def _outdated(settings: Settings, current: Versions) -> list[str]:
+    return [key[1] for key, own in settings.versions.items() if current.get(key, own) != own]
+
+
+def _with_studies(
+    request: Request, runs: Runs, study: Study | None, stored: list[Study]
+) -> Request:
+    def layouts(each: Study, metrics: Sequence[str]) -> list[Layout]:
+        found = (study_layout(table, runs, metrics, request.narrowed) for table in each.tables)
+        return [layout for layout in found if layout]
+
+    others = [each for each in stored if not study or each.name != study.name]
+    request = replace(request, earlier_layouts=[x for each in others for x in layouts(each, ())])
+    if study is None:
+        return request
+    own, points = layouts(study, request.metrics), sweep_points(study, runs)
+    return replace(request, description=study.description, layouts=own, points=points)
+
+
+def _files(report: Report, links: dict[str, str], with_empty_tables: bool = False) -> Files:
+    drawn, paper = figures.pictures(report), report.paper
+    earlier = [Comparison(layout) for layout in report.request.earlier_layouts]
+    # Of two tables with one name, the later in this list is written.
+    compared = [*paper.comparisons, *report.breakdowns, *reversed(earlier), *report.study_tables]
+    comparisons = {comparison.layout.name: comparison for comparison in compared}.values()
+    tests = [
+        c.tests
+        for c in sorted(comparisons, key=lambda c: c not in report.study_tables)
+        if len(c.tests)
     ]
-
-
-def _report(
-    view: View, comparisons: list[Comparison], styles: dict[str, Style], links: dict[str, str],
-    extra: list[Table], failures: list[Failure], main: bool = False,
-) -> Files:  # fmt: skip
-    findings, verdicts = claims.judge(view)
-    versus = [verdicts, reproduction.beside_paper(view), reproduction.agreement(view)]
-    results, data, cost = [c.table for c in comparisons], context.table2(view), context.costs(view)
-    extra = [t for t in (*([context.tuning(view)] if view.budget else []), cost, *extra) if t.bands]
-    tables, drawn = [data, *results, *extra, *versus], figures.pictures(view, styles)
-    tests = [c.tests for c in comparisons if len(c.tests)] or [comparisons[0].tests]
+    document = [paper.data, *report.tables, *paper.versus]
+    captions = {p.name: f"{p.title}. {p.caption}" for p in drawn if p.name == "sensitivity"}
     files: Files = {
-        "significance.csv": to_csv(pd.concat(tests)),
-        "tables.tex": latex_document(tables),
+        "significance.csv": to_csv(pd.concat(tests or [paper.comparisons[0].tests])),
+        "tables.tex": latex_document(document, captions, 1 if report.study_tables else 2),
+        "index.html": page(report, drawn, links),
     }
-    for table in (table for table in tables if table.bands or main):
-        files[f"{table.name}.csv"] = to_csv(table.tidy)
-        files[f"{table.name}.tex"] = to_latex(table)
-        files[f"{table.name}.md"] = to_markdown(table)
+    if report.points:
+        files["sensitivity.csv"] = to_csv(sweep_frame(report.points, report.metric))
+    for table in [paper.data, *report.context, *paper.versus, *(c.table for c in comparisons)]:
+        if table.bands or with_empty_tables:
+            files[f"{table.name}.csv"] = to_csv(table.tidy)
+            files[f"{table.name}.tex"] = to_latex(table)
+            files[f"{table.name}.md"] = to_markdown(table)
     for picture in drawn:
         files |= {f"{picture.name}.png": picture.png, f"{picture.name}.pdf": picture.pdf}
-    files["index.html"] = page(
-        view, styles, findings=findings, rule=claims.RULE, judged=bool(versus[1].bands),
-        tables=[*results, *extra, data], reproduction=versus, cost=cost, pictures=drawn,
-        links=links, failures=failures,
-    )  # fmt: skip
     return files
 
 
-def _show(comparisons: list[Comparison], asked: Sequence[Settings], console: Terminal) -> None:
-    """Print Table 3, and up to three more tables if the runs asked for need them."""
-    unseen, printed = {settings.key for settings in asked}, 0
-    for c in sorted(comparisons, key=lambda c: c.layout.name in ("table4", "table5")):
-        keys = {record.key for cell in c.shown for record in cell.records}
-        if printed < 4 and (keys & unseen if asked else keys and not printed):
-            console.print(to_terminal(c.table))
+def _show(report: Report, console: Terminal) -> None:
+    """Print a study's tables. Otherwise the fewest that have the runs asked for, or the first."""
+    asked = report.request.keys
+    unseen, printed = set(asked), 0
+    for c in sorted(
+        report.comparisons,
+        key=lambda c: not report.study_tables and c.layout.columns == "backbones",
+    ):
+        keys = {record.key for cell in c.layout.shown for record in cell.records}
+        needed = keys & unseen if asked else keys and not printed
+        if printed < MOST_PRINTED and (needed or report.study_tables):
+            console.print(to_terminal(c.arranged("none")))
             unseen, printed = unseen - keys, printed + 1
     if printed:
-        console.print(
-            "R: Recall. N: NDCG. *: beats the best baseline, p < 0.05. ^: ran to the cap."
-        )
+        console.print(KEY)

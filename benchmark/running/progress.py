@@ -47,7 +47,7 @@ class Display:
                 self.console.say(f"{job.settings.label}: {news}")
                 return
             (epoch, best_epoch), seen = news, seen + 1
-            soonest = min(train.epochs, best_epoch + train.patience)
+            soonest = min(train.epochs, max(epoch, best_epoch + train.patience))
             least = duration((soonest - epoch) * (time.monotonic() - began) / seen)
             note = f"epoch {epoch}, best {best_epoch}, at least {least} left"
             self.bars.update(bar, total=soonest, completed=epoch, note=note)

@@ -147,5 +147,5 @@ class Runner:
         if weights:
             weights.save(self.store.weights_path(record))
         self.store.put(record)
-        cap = ", at the cap" if record.reached_cap else ""
+        cap = ", at the cap" * record.reached_cap + ", collapsed" * record.collapsed
         return f"NDCG@10 {mean_metric('ndcg@10', record.ranks):.4f} ({record.epochs} epochs{cap})"

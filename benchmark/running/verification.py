@@ -1,13 +1,14 @@
 """Train stored runs again, and say how far the results agree."""
 
 import contextlib
-from typing import Any
 
 import numpy as np
 
 from ...core.errors import InputError
 from ...datasets.loading import BUILT_IN
-from ..planning.planner import Plan, Planner
+from ..planning.grids.model import flatten
+from ..planning.planner import Planner, with_seed
+from ..planning.plans import Plan
 from ..reports.metrics import mean_metric
 from ..storage import protocols
 from ..storage.records import Record
@@ -25,17 +26,14 @@ def stored_plans(records: list[Record], planner: Planner) -> list[Plan]:
     for s in (record.settings for record in records):
         at_hand = all(method.name in planner.registry.versions for method in s.methods)
         if s.protocol == protocols.CURRENT and s.dataset in BUILT_IN and at_hand:
-            axes: dict[str, list[Any]] = {
-                "datasets": [s.dataset],
-                "backbones": [s.backbone.name],
-                "samplers": [s.sampler.name],
-                "losses": [s.loss if s.loss != OWN_LOSS else "bce"],
-                "seeds": [s.seed],
-            }
+            loss = s.loss if s.loss != OWN_LOSS else "bce"
             options = {method.name: method.differences for method in s.methods}
             options |= {"train": s.train.differences, "data": s.data.differences}
             with contextlib.suppress(InputError):  # An option has gone, so the run is stale.
-                plans += planner.plans(None, axes, options)
+                plan = planner.plan(
+                    s.dataset, s.backbone.name, s.sampler.name, loss, flatten(options)
+                )
+                plans.append(with_seed(plan, s.seed))
     return plans
 
 

@@ -8,6 +8,8 @@ from .settings import digest
 
 Json = dict[str, Any]
 FIRST_PROTOCOL = "0.1"
+ORDERED_FILES = ("beauty", "toys", "sports", "health", "lastfm")
+"""They have no times, and carry the order of their sources' ties."""
 
 
 def upgrade(kind: str, content: Json) -> Json:
@@ -23,6 +25,8 @@ def _from_format_1(kind: str, old: Json) -> Json:
         new["protocol"] = FIRST_PROTOCOL
     elif kind == "searches":
         new["trials"] = [_settings_from_format_1(trial) for trial in old["trials"]]
+        sampler = old["trials"][0]["sampler"]["name"]
+        new["space"] = {f"{sampler}.{name}": values for name, values in old["space"].items()}
     else:
         new["settings"] = _settings_from_format_1(old["settings"])
     if kind == "runs":
@@ -30,6 +34,9 @@ def _from_format_1(kind: str, old: Json) -> Json:
             raise ValueError("its key does not match its settings")
         since_best = len(old["curves"]["loss"]) - old["best_epoch"]
         new["reached_cap"] = since_best < old["settings"]["train"]["patience"]
+        tied = old["settings"]["dataset"] in ORDERED_FILES or old["data"]["tied_share"]
+        in_order = bool(tied) and old["settings"]["data"]["ties"] == "keep"
+        new["data"] = old["data"] | {"ties_in_file_order": in_order}
         new["stored_key"] = old["key"]
         new["held_out"] = {"users": old["users"]}
     return new

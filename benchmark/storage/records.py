@@ -46,6 +46,10 @@ class Record(Stored, frozen=True):
     finished: str
     best_epoch: PositiveInt
     reached_cap: bool
+    collapsed: bool = False
+    """Training drove its scores to zero. Format 1 did not test for this."""
+    reused: str = ""
+    """The folder that it was taken from, if it was not trained for this one."""
     curves: dict[str, list[float | None]]
     """One value an epoch."""
     ranks: list[PositiveInt] = Field(repr=False)
@@ -87,13 +91,13 @@ class Record(Stored, frozen=True):
 
     @property
     def hardware(self) -> tuple[Any, ...]:
-        return hardware(self.environment)
+        return hardware(self.environment, self.reused)
 
 
-def hardware(environment: dict[str, Any]) -> tuple[Any, ...]:
+def hardware(environment: dict[str, Any], reused: str = "") -> tuple[Any, ...]:
     """What must be the same for two runs' times to be compared."""
     names = "processor", "instructions", "device", "threads", "kernels"
-    return tuple(environment.get(name) for name in names)
+    return (*(environment.get(name) for name in names), reused)
 
 
 class Failure(Stored, frozen=True):
@@ -107,6 +111,9 @@ class Search(Stored, frozen=True):
 
     budget: int
     space: dict[str, list[Any]]
+    """The values that each option may take, by keys such as `dns+.m`."""
+    shared: dict[str, list[Any]] = {}
+    """The space that the command asked every sampler to search besides its own."""
     trials: list[Settings]
     seeds: list[int]
     chosen: int | None = None

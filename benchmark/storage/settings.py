@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
 from pydantic import BaseModel
@@ -43,10 +44,19 @@ class Method(Group, frozen=True):
     name: str
     version: str
     """A built-in's revision number, or a hash of a plug-in's code."""
+    title: str = ""
+    files: dict[str, str] = {}
+    """For each option that names a file, a hash of the file's content."""
 
     @property
     def changes(self) -> str:
-        return ", ".join(self.spelt())
+        files = {name: PurePath(self.options[name]).name for name in self.files}
+        return ", ".join(f"{name}={files.get(name, self.options[name])}" for name in self.changed)
+
+    @property
+    def identity(self) -> tuple[str, dict[str, Any]]:
+        """A file counts by its content, wherever it lies."""
+        return self.name, self.differences | self.files
 
 
 class Axes(BaseModel, frozen=True):
@@ -74,36 +84,55 @@ class Axes(BaseModel, frozen=True):
         return f"{' '.join(names)} seed {self.seed}"
 
 
-class Settings(Axes, frozen=True):
+class Setup(Axes, frozen=True):
+    """A run's settings, as far as they are known before its data is read."""
+
     protocol: str
-    fingerprint: str
-    """Of the split data. It stands for the data's options in the key, however they were spelt."""
     data: Group
     train: Group
 
     @cached_property
-    def family(self) -> str:
-        """The same for runs that differ only in their seed.
+    def treatment(self) -> str:
+        """A hash of how it trains, without its seed, its data's options or its methods' versions.
 
         Only differences from the protocol count, so an option that is added later leaves it alone.
         """
-        methods = [(method.name, method.version, method.differences) for method in self.methods]
-        data = self.dataset, self.fingerprint
-        return digest([self.protocol, data, self.train.differences, methods, self.loss])
-
-    @cached_property
-    def key(self) -> str:
-        return digest([self.family, self.seed])
+        methods = [method.identity for method in self.methods]
+        return digest([self.protocol, self.dataset, self.train.differences, methods, self.loss])
 
     @property
     def changes(self) -> tuple[str, ...]:
         """How its training and data differ from its protocol."""
         return (*self.train.spelt("train."), *self.data.spelt("data."))
 
+    def value(self, key: str) -> Any:
+        """Of `loss`, or of an option such as `train.epochs`. KeyError if the run has no such."""
+        name, _, option = key.rpartition(".")
+        groups = {m.name: m for m in self.methods} | {"train": self.train, "data": self.data}
+        return self.loss if key == "loss" else groups[name].options[option]
+
+
+class Settings(Setup, frozen=True):
+    fingerprint: str
+    """Of the split data. It stands for the data's options in the key, however they were spelt."""
+
+    @cached_property
+    def family(self) -> str:
+        """The same for runs that differ only in their seed."""
+        versions = [method.version for method in self.methods]
+        return digest([self.treatment, self.fingerprint, versions])
+
+    @cached_property
+    def key(self) -> str:
+        return digest([self.family, self.seed])
+
     @property
     def versions(self) -> dict[tuple[str, str], str]:
-        """Each method's version, by protocol and name."""
-        return {(self.protocol, method.name): method.version for method in self.methods}
+        """The version of each of its methods and files, by protocol and name."""
+        versions = {method.name: method.version for method in self.methods}
+        for method in self.methods:
+            versions |= {method.options[name]: content for name, content in method.files.items()}
+        return {(self.protocol, name): version for name, version in versions.items()}
 
     def file_stem(self, key: str | None = None) -> str:
         names = self.dataset, self.backbone.name, self.loss, self.sampler.name, str(self.seed)

@@ -16,9 +16,12 @@ from ...core.errors import InputError
 from ...core.files import remove_partials, replacing
 from .migrations import upgrade
 from .records import FORMAT, Failure, HeldOut, Record, Search, Stored, Use, now
-from .settings import Settings, digest
+from .settings import Settings, digest, slug
+from .studies import Study
 
 S = TypeVar("S", bound=Stored)
+PUBLISHED = Path(__file__).parents[2] / "results/published"
+"""In a checkout, and in an installed wheel."""
 ENDINGS = {
     "runs": "json.xz",
     "failures": "json",
@@ -30,12 +33,20 @@ OUR_NAME = re.compile(r"(.*_)?[0-9a-f]{16}\.json(\.xz)?")
 
 
 class Store:
-    """`warn` hears of files that cannot be read. With `read_only`, none is moved to `damaged/`."""
+    """`warn` hears of files that cannot be read. With `read_only`, nothing is moved or copied.
+
+    The runs of the folders in `reuse` count as its own, and are copied in when they are asked for.
+    """
 
     def __init__(
-        self, folder: Path, warn: Callable[[str], object] = print, read_only: bool = False
+        self,
+        folder: Path,
+        warn: Callable[[str], object] = print,
+        read_only: bool = False,
+        reuse: Iterable[str | Path] = (),
     ) -> None:
         self.folder, self.warn, self.read_only = folder, warn, read_only
+        self._sources = dict(_source(given, warn) for given in reuse)
         self._loaded: dict[Path, Stored] = {}
         self._unreadable: set[Path] = set()
 
@@ -49,17 +60,23 @@ class Store:
         record = self._record(self.path("runs", settings))
         if record and record.key == settings.key:
             return record
-        return self._uncompressed.get(settings.key)
+        return self._uncompressed.get(settings.key) or self._reused(settings)
 
-    def records(self) -> list[Record]:
-        records = map(self._record, self._paths("runs"))
-        return list({record.key: record for record in records if record}.values())
+    def records(self, with_sources: bool = False) -> list[Record]:
+        sources = self._sources.items() if with_sources else ()
+        found = {r.key: _marked(r, name) for name, source in sources for r in source.records()}
+        found |= {r.key: r for r in map(self._record, self._paths("runs")) if r}
+        return list(found.values())
 
     def failures(self) -> list[Failure]:
         return [f for f in self._all("failures", Failure) if not self.get(f.settings)]
 
     def searches(self) -> list[Search]:
         return self._all("searches", Search)
+
+    def studies(self) -> list[Study]:
+        """The newest first."""
+        return sorted(self._all("studies", Study), key=lambda study: study.time, reverse=True)
 
     def versions(self) -> dict[tuple[str, str], str]:
         """Each method's version in the command that used it last, by protocol and name."""
@@ -97,12 +114,28 @@ class Store:
         self._write(self.path("failures", failure.settings), failure)
 
     def put_search(self, search: Search) -> None:
-        name = digest([search.budget, search.seeds, *(trial.key for trial in search.trials)])
+        name = digest(
+            [search.budget, search.seeds, search.shared, *(trial.key for trial in search.trials)]
+        )
         self._write(self.folder / "searches" / f"{name}.json", search)
+
+    def put_study(self, study: Study) -> None:
+        self._write(
+            self.folder / "studies" / f"{slug(study.name)}_{digest(study.name)}.json", study
+        )
 
     def tidy(self, settings: Settings) -> None:
         """Remove what a killed writer left. Call it with the run's lock held."""
         remove_partials(self.folder, f"*/{settings.file_stem()}.*")
+
+    def _reused(self, settings: Settings) -> Record | None:
+        for name, source in self._sources.items():
+            if record := source.get(settings):
+                record = _marked(record, name)
+                if not self.read_only:
+                    self.put(record)
+                return record
+        return None
 
     @cached_property
     def _uncompressed(self) -> dict[str, Record]:
@@ -180,3 +213,14 @@ class Store:
         if path not in self._unreadable:
             self._unreadable.add(path)
             self.warn(message)
+
+
+def _source(given: str | Path, warn: Callable[[str], object]) -> tuple[str, Store]:
+    folder = PUBLISHED if given == "published" else Path(given)
+    if not (folder / "runs").is_dir():
+        raise InputError(f"{folder} has no runs to reuse. Name a results folder, or `published`.")
+    return folder.resolve().name, Store(folder, warn, read_only=True)
+
+
+def _marked(record: Record, source: str) -> Record:
+    return record.model_copy(update={"reused": record.reused or source})

@@ -23,6 +23,7 @@ from ...samplers import Step
 from ...samplers.base import why_not_saved
 from ...samplers.weights import own_weights, refuse_untrained, without_weights
 from ..plugins.blame import blame
+from ..plugins.side_files import check_files
 from ..reports.metrics import mean_metric
 from ..storage.records import SELECTION, Record, now
 from ..storage.settings import OWN_LOSS, digest
@@ -32,9 +33,17 @@ from .environment import describe
 from .evaluation import rank_targets
 from .job import Job
 from .optimiser import FlatAdam
+from .stopping import best_epoch, has_collapsed, has_converged, score_size
 from .top_lists import top_counts
 
-ROUGH_CURVES = ("train_seconds", "valid_seconds", "hardness", "coverage", "later_item_share")
+ROUGH_CURVES = (
+    "train_seconds",
+    "valid_seconds",
+    "hardness",
+    "coverage",
+    "later_item_share",
+    "score_size",
+)
 
 
 class Trainer:
@@ -46,6 +55,7 @@ class Trainer:
         for kind, method in zip(job.backbones, settings.models, strict=True):
             self.reseed("weights", len(self.models))
             with blame(kind):
+                check_files(method)
                 model = construct(kind, method.options, job.split.n_items, self.options.window)
             self.models.append(model.to(device))
         self.model: Backbone = next(iter(self.models))  # type: ignore[assignment]
@@ -54,6 +64,7 @@ class Trainer:
         self.optimisers = [FlatAdam(self.models.parameters(), self.options.learning_rate)]
         self.reseed("sampler")
         with blame(job.sampler):
+            check_files(settings.sampler)
             self.sampler = construct(job.sampler, settings.sampler.options)
             self.sampler.prepare(job.split.train.sequences, self.model.table.detach())
         sampler_weights = own_weights(self.sampler).to(device)
@@ -66,7 +77,7 @@ class Trainer:
         self.train_schedules = [self.schedule("train", kind) for kind in job.backbones]
         self.valid_schedule = self.schedule("valid", job.backbones[0])
         self.history: list[dict[str, float]] = []
-        self.best_epoch, self.best_weights = 0, dict[str, Tensor]()
+        self.best_weights: dict[str, Tensor] = {}
 
     def refuse_leaks(self) -> None:
         for model in self.models:
@@ -138,6 +149,8 @@ class Trainer:
         counts = Counter[str]()
         for number, batches in enumerate(self.batches(epoch)):
             step = self.step(batches, epoch, generator)
+            if number == 0:
+                step.log["score_size"] = score_size(step)
             with blame(self.job.sampler):
                 self.diagnostics.watch(step, number)
                 for name, value in step.log.items():
@@ -165,25 +178,34 @@ class Trainer:
         self.history.append(row)
         if len(self.history) == 1:
             self.refuse_leaks()
-        chosen_by = f"valid_{SELECTION}"
-        if not self.best_epoch or row[chosen_by] > self.history[self.best_epoch - 1][chosen_by]:
-            self.best_epoch = len(self.history)
+        if self.best_epoch == len(self.history):
             self.best_weights = {k: v.clone() for k, v in self.model.state_dict().items()}
+
+    def curve(self, name: str) -> list[float]:
+        return [row[name] for row in self.history]
+
+    @property
+    def best_epoch(self) -> int:
+        return best_epoch(self.curve(f"valid_{SELECTION}"))
+
+    @property
+    def converged(self) -> bool:
+        steps = max(1, round(len(self.job.split.train) / self.options.batch))
+        return has_converged(self.curve(f"valid_{SELECTION}"), self.options.patience, steps)
 
     @property
     def finished(self) -> bool:
-        done = len(self.history)
-        return done >= min(self.options.epochs, self.best_epoch + self.options.patience)
+        return len(self.history) >= self.options.epochs or self.converged
 
     def state(self) -> dict[str, Any]:
         with blame(self.job.sampler):
             sampler = without_weights(self.sampler.state())
-        progress = self.history, self.best_epoch, self.best_weights
+        progress = self.history, self.best_weights
         weights, adam = dict(self.trained.state_dict()), [each.state for each in self.optimisers]
         return {"progress": progress, "weights": weights, "adam": adam, "sampler": sampler}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.history, self.best_epoch, self.best_weights = state["progress"]
+        self.history, self.best_weights = state["progress"]
         self.trained.load_state_dict(state["weights"])
         for optimiser, moments in zip(self.optimisers, state["adam"], strict=True):
             optimiser.state = moments
@@ -202,7 +224,8 @@ class Trainer:
             environment=describe(self.device),
             finished=now(),
             best_epoch=self.best_epoch,
-            reached_cap=len(self.history) < self.best_epoch + self.options.patience,
+            reached_cap=not self.converged,
+            collapsed=has_collapsed(self.curve("score_size")),
             curves={name: [_short(name, row.get(name)) for row in self.history] for name in names},
             ranks=rank_targets(self.model, schedule).tolist(),
             top_counts=top_counts(self.model, schedule),

@@ -1,22 +1,33 @@
-"""The figures of one view. Each is left out until there are runs for it."""
+"""The figures of one report. Each is left out until there are runs for it."""
 
 import warnings
+from typing import TYPE_CHECKING
 
-import matplotlib as mpl
-
-from ..style import Style
-from ..views import View
-from . import overviews, training
-from .canvas import THEME, Canvas, Picture
-
-FIGURES = (
-    *(training.losses, training.time, training.validation),
-    *(overviews.ranks, overviews.gains, training.diagnostics, overviews.sensitivity),
-)
+if TYPE_CHECKING:
+    from ..report import Report
+    from .canvas import Picture
 
 
-def pictures(view: View, styles: dict[str, Style]) -> list[Picture]:
-    with mpl.rc_context(THEME), warnings.catch_warnings():
+def pictures(report: "Report") -> "list[Picture]":
+    import matplotlib  # These are slow to import.
+
+    from ..paper import figures as paper
+    from . import overviews, sensitivity, training
+    from .canvas import THEME, Canvas
+
+    with matplotlib.rc_context(THEME), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in another script.
-        canvas = Canvas(view, styles)
-        return [picture for draw in FIGURES if (picture := draw(canvas))]
+        styles, drawn = report.styles, []
+        drawn.append(swept := sensitivity.sweeps(report.points, report.metric, styles))
+        if report.lead:
+            canvas = Canvas(report.lead, report.figure_rows, styles)
+            drawn.append(training.logs(canvas, report.own_rows))
+            drawn += [paper.losses(canvas)] if not report.study_tables else []
+            drawn += [training.time(canvas), training.validation(canvas), overviews.ranks(canvas)]
+            drawn += [overviews.by_group(canvas, table.layout) for table in report.breakdowns[:2]]
+            drawn += (
+                [paper.gains(report.view, report.figure_rows)] if not report.study_tables else []
+            )
+            drawn.append(training.diagnostics(canvas))
+        drawn.append(sensitivity.trials(report.view, styles, "trials" if swept else "sensitivity"))
+    return [picture for picture in drawn if picture]

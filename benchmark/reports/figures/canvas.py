@@ -1,9 +1,8 @@
-"""What the figures of one view share: its runs, sizes, legends and saving."""
+"""What the figures of one report share: its runs, sizes, legends and saving."""
 
 import io
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ..captions import listed, setting
+from ..cells import Cell
+from ..layout import Layout
 from ..style import Style
-from ..views import Cell, Panel, View
 
 WIDTH = 7.0  # inches: a two-column page
 THEME: dict[Any, Any] = {
@@ -35,51 +36,60 @@ class Picture:
 
 
 class Canvas:
-    """`cells` are the runs of one backbone and loss: SASRec with BCE, or else the fullest."""
+    """The rows of a table, with its first backbone and loss. `cells` are by data set's title."""
 
-    def __init__(self, view: View, styles: dict[str, Style]) -> None:
-        self.view, self.styles = view, styles
-        sizes = Counter[tuple[str, str]]()
-        for panel, cells in view.panels.items():
-            sizes[panel[1:]] += len(cells)
-        self.pair = max(view.pairs, key=lambda pair: (pair == ("sasrec", "bce"), sizes[pair]))
-        found = {dataset: view.cells(Panel(dataset, *self.pair)) for dataset in view.datasets}
-        self.cells = {dataset: cells for dataset, cells in found.items() if cells}
-        backbone = view.title("backbone", self.pair[0])
-        self.setting = f"{backbone}, {self.pair[1].upper()}, {view.schedule} schedule."
+    def __init__(self, layout: Layout, rows: Sequence[str], styles: dict[str, Style]) -> None:
+        self.layout, self.styles, self.rows = layout, styles, rows
+        first = next(panel for panel, cells in layout.cells.items() if cells)
+        self.cells: dict[str, dict[str, Cell]] = {}
+        for panel, cells in layout.cells.items():
+            chosen = {row: cells[row] for row in rows if row in cells}
+            if chosen and panel[1:] == first[1:]:
+                self.cells[short(layout.title_of(panel, ("dataset",)))] = chosen
+        pair = layout.title_of(first, ("backbone", "loss"))
+        self.setting = f"{pair}; {setting(layout.conditions, layout.shown[0])}."
+        collapsed = [
+            f"{layout.rows[row]} on {dataset}"
+            for dataset, cells in self.cells.items()
+            for row, cell in cells.items()
+            if cell.collapsed
+        ]
+        self.setting += f" A run collapsed: {listed(collapsed)}." if collapsed else ""
 
-    def title(self, axis: str, name: str) -> str:
-        return short(self.view.title(axis, name))
-
-    def panels(self, titles: Sequence[str], most: int = 3) -> tuple[Figure, list[Axes]]:
-        rows = math.ceil(len(titles) / most)
-        columns = math.ceil(len(titles) / rows)
-        figure = Figure((WIDTH, 0.7 + rows * (2.0 if columns > 2 else 2.4)), layout="constrained")
-        axes = [figure.add_subplot(rows, columns, i + 1, title=t) for i, t in enumerate(titles)]
-        return figure, axes
+    def title(self, row: str) -> str:
+        return short(self.layout.rows[row])
 
     def by_dataset(self, x: str, y: str) -> tuple[Figure, Iterator[tuple[Axes, dict[str, Cell]]]]:
-        figure, axes = self.panels([self.title("dataset", name) for name in self.cells])
+        figure, axes = subplots(list(self.cells))
         for ax in axes:
             ax.set(xlabel=x, ylabel=y)
         return figure, zip(axes, self.cells.values(), strict=True)
 
-    def legend(self, figure: Figure, markers: bool = False, having: str | None = None) -> None:
-        names = [
-            name
-            for name in self.view.samplers
-            if any(
-                name in cells and (not having or having in cells[name].first.curves)
-                for cells in self.cells.values()
-            )
-        ]
-        handles = [
-            Line2D([], [], color=k.colour, ls="" if markers else k.line, marker=k.marker * markers)
-            for k in map(self.styles.__getitem__, names)
-        ]
-        titles = [self.title("sampler", name) for name in names]
-        columns = max(1, min(6, 100 // (max(map(len, titles)) + 7)))
-        figure.legend(handles, titles, loc="outside lower center", ncols=columns)
+    def legend(self, figure: Figure, rows: Iterable[str], markers: bool = False) -> None:
+        drawn = set(rows)
+        legend(
+            figure,
+            {self.title(row): self.styles[row] for row in self.rows if row in drawn},
+            markers,
+        )
+
+
+def subplots(titles: Sequence[str], most: int = 3) -> tuple[Figure, list[Axes]]:
+    """A plot a title, with at most `most` in a row."""
+    rows = math.ceil(len(titles) / most)
+    columns = math.ceil(len(titles) / rows)
+    figure = Figure((WIDTH, 0.7 + rows * (2.0 if columns > 2 else 2.4)), layout="constrained")
+    axes = [figure.add_subplot(rows, columns, i + 1, title=t) for i, t in enumerate(titles)]
+    return figure, axes
+
+
+def legend(figure: Figure, styles: dict[str, Style], markers: bool = False) -> None:
+    handles = [
+        Line2D([], [], color=s.colour, ls="" if markers else s.line, marker=s.marker * markers)
+        for s in styles.values()
+    ]
+    columns = max(1, min(6, 100 // (max(map(len, styles)) + 7)))
+    figure.legend(handles, list(styles), loc="outside lower center", ncols=columns)
 
 
 def short(name: str) -> str:

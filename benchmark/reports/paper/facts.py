@@ -7,11 +7,31 @@ from pathlib import Path
 
 BASELINES = ("rns", "dns", "mixgcf", "adasir", "gnno", "dns+", "mixgcf+", "srns")
 NINE = (*BASELINES, "mdcns")
-VARIANTS = (
-    *("mdcns-no-cd", "mdcns-no-cd-dr", "mdcns-weak-peer"),
-    *("mdcns-twin", "dns+x3", "mdcns-text"),
-)
-REFERENCES = ("pns", "rns-100", "softmax", "full-softmax", "in-batch", "gbce", "ahns")
+VARIANT_TITLES = {
+    "mdcns-no-cd": "MDCNS w/o CD",
+    "mdcns-no-cd-dr": "MDCNS w/o CD-DR",
+    "mdcns-weak-peer": "MDCNS (weak peer)",
+    "mdcns-twin": "MDCNS (twin peer)",
+    "dns+x3": "DNS+ ×3",
+    "mdcns-text": "MDCNS (text)",
+    "srns-release": "SRNS (release)",
+}
+REFERENCE_TITLES = {
+    "pns": "PNS",
+    "rns-100": "RNS-100",
+    "softmax": "Softmax",
+    "full-softmax": "Full softmax",
+    "in-batch": "In-batch",
+    "gbce": "gBCE",
+    "ahns": "AHNS",
+    "genni": "GenNi",
+    "softmax-v": "Softmax-v",
+    "dens": "DENS",
+    "bns": "BNS",
+    "mixed": "Mixed logQ",
+    "sce": "SCE",
+}
+VARIANTS, REFERENCES = tuple(VARIANT_TITLES), tuple(REFERENCE_TITLES)
 BACKBONES = ("sasrec", "linrec", "fmlp4rec", "gru4rec", "mamba4rec")
 STAND_INS = ("linrec", "fmlp4rec")
 """Causal under the packed schedule, as the paper's are not."""
@@ -26,26 +46,21 @@ TABLE2 = {  # users, items, interactions
 }
 DATASETS = tuple(TABLE2)
 
-SAMPLER_TITLES = dict(
-    zip(
-        (*NINE, *VARIANTS, *REFERENCES),
-        (
-            *("RNS", "DNS", "MixGCF", "AdaSIR", "GNNO", "DNS+", "MixGCF+", "SRNS", "MDCNS"),
-            *("MDCNS w/o CD", "MDCNS w/o CD-DR", "MDCNS (weak peer)"),
-            *("MDCNS (twin peer)", "DNS+ ×3", "MDCNS (text)"),
-            *("PNS", "RNS-100", "Softmax", "Full softmax", "In-batch", "gBCE", "AHNS"),
-        ),
-        strict=True,
-    )
-)
+_NINE_TITLES = "RNS", "DNS", "MixGCF", "AdaSIR", "GNNO", "DNS+", "MixGCF+", "SRNS", "MDCNS"
+SAMPLER_TITLES = dict(zip(NINE, _NINE_TITLES, strict=True)) | VARIANT_TITLES | REFERENCE_TITLES
 BACKBONE_TITLES = dict(
     zip(BACKBONES, ("SASRec", "LinRec", "FMLP4Rec", "GRU4Rec", "Mamba4Rec"), strict=True)
 )
 DATASET_TITLES = {name: name.title() for name in DATASETS} | {
     "lastfm": "LastFM",
     "kuairand": "KuaiRand",
+    "beauty-timed": "Beauty (timed)",
+    "ml-100k": "ML-100K",
     "synthetic": "Synthetic",
 }
+TITLES = SAMPLER_TITLES | BACKBONE_TITLES | DATASET_TITLES
+NOT_THE_PAPERS = ("kuairand",)
+"""The paper gives no recipe for it, and this project's has other counts."""
 LAST_ABLATION = "MDCNS w/o CD-DR-MS"  # which is DNS+
 
 

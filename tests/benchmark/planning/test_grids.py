@@ -8,14 +8,20 @@ from nsbench.benchmark.api import session
 from nsbench.benchmark.cli import main
 from nsbench.benchmark.planning.tuning import trials
 from nsbench.benchmark.reports.paper import facts
+from nsbench.benchmark.reports.paper.released import as_released
 
 
-def names(cells):
-    return [(c.dataset, c.backbone.name, c.loss, c.sampler.name, c.seed) for c in cells]
+def setups(*grid, **request):
+    return [plan.setup for plan in session(*grid, **request).plans]
+
+
+def names(*grid, **request):
+    found = setups(*grid, **request)
+    return [(s.dataset, s.backbone.name, s.loss, s.sampler.name, s.seed) for s in found]
 
 
 def test_the_full_grid_has_every_run_once_and_the_papers_first():
-    full, published = names(session("full").plans), names(session("paper").plans)
+    full, published = names("full"), names("paper")
     assert len(full) == len(set(full)) == 1620 + 3 * (4 * 3 + 4)
     assert sum(cell[3] in facts.NINE for cell in full) == 1620
     assert {cell[:4] for cell in published} == {row.cell for row in facts.rows()}
@@ -23,15 +29,25 @@ def test_the_full_grid_has_every_run_once_and_the_papers_first():
     assert [cell[4] for cell in published] == sorted(cell[4] for cell in published)
 
 
-def test_kuairand_has_its_own_m_and_a_loss_of_its_own_runs_once():
-    cells = session(
+def test_kuairand_has_its_own_m_and_pool_and_a_loss_of_its_own_runs_once():
+    found = setups(
         datasets=["kuairand", "toys"], samplers=["mdcns", "softmax"], losses=["bce", "bpr"]
-    ).plans
-    assert {c.dataset: c.sampler.options["m"] for c in cells if c.peer} == {
-        "kuairand": 10,
-        "toys": 1,
+    )
+    options = {s.dataset: (s.value("mdcns.m"), s.value("mdcns.pool")) for s in found if s.peer}
+    assert options == {"kuairand": (10, 70), "toys": (1, 100)}
+    assert [s.loss for s in found if not s.peer] == ["own", "own"]
+
+
+def test_the_released_grid_is_what_the_comparison_with_the_paper_looks_for():
+    planned = set()
+    for s in setups("released"):
+        options = {f"{m.name}.{k}": v for m in s.methods for k, v in m.differences.items()}
+        planned.add((s.dataset, s.backbone.name, s.loss, s.sampler.name, *sorted(options.items())))
+    assert planned == {
+        (*cell[:2], run.loss, run.sampler, *sorted(run.options.items()))
+        for cell, run in as_released().items()
     }
-    assert [c.loss for c in cells if not c.peer] == ["own", "own"]
+    assert ("lastfm", "sasrec", "bce", "mdcns", ("mdcns.gamma", 0.3), ("mdcns.tau", 5)) in planned
 
 
 def test_a_grid_file():
@@ -43,28 +59,48 @@ def test_a_grid_file():
         '[[block]]\n[[block]]\nseeds = [5]\nset = { "dns+.m" = 2 }\n',
         encoding="utf-8",
     )
-    cells = session("study/grid.toml", epochs=3).plans
-    found = [(c.dataset, c.seed, c.sampler.options["m"], c.train.epochs) for c in cells]
+    found = [
+        (s.dataset, s.seed, s.value("dns+.m"), s.value("train.epochs"))
+        for s in setups("study/grid.toml", epochs=3)
+    ]
     assert found == [("log", 0, 4, 3), ("log", 5, 2, 3)]
 
 
 def test_shards_divide_the_grid():
-    shards = [names(session("table3", shard=(index, 9)).plans) for index in range(1, 10)]
-    assert sorted(cell for shard in shards for cell in shard) == sorted(
-        names(session("table3").plans)
-    )
+    shards = [names("table3", shard=(index, 9)) for index in range(1, 10)]
+    assert sorted(cell for shard in shards for cell in shard) == sorted(names("table3"))
     assert max(sum(cell[3] == "mdcns" for cell in shard) for shard in shards) <= 4
 
 
-def test_trials_are_distinct_and_seeded_and_start_at_the_default():
-    asked = session(samplers=["mdcns", "dns+", "rns"], options={"mdcns.tau": 3})
-    mdcns, dns, rns = (
-        [t.sampler for t in trials(c, 9, asked.planner.registry)] for c in asked.plans
+def tried(sampler, budget, *keys, **request):
+    asked = session(samplers=sampler, tune=budget, **request)
+    return [tuple(map(t.setup.value, keys)) for t in trials(asked.plans[0], asked.planner)]
+
+
+def test_trials_are_distinct_and_nested_and_start_at_the_default():
+    keys, fixed = ("mdcns.m", "mdcns.gamma", "mdcns.tau"), {"mdcns.tau": 3}
+    nine = tried("mdcns", 9, *keys, options=fixed)
+    assert (nine[0], len(set(nine)), {tau for _, _, tau in nine}) == ((1, 1, 3), 9, {3})
+    assert tried("mdcns", 4, *keys, options=fixed) == nine[:4]
+    assert sorted(m for (m,) in tried("dns+", 9, "dns+.m")) == [2, 3, 5, 10, 20, 30, 50]
+    assert len(tried("rns", 9)) == 1
+
+
+def test_a_few_trials_fall_on_both_sides_of_the_default():
+    default, *others = (m for (m,) in tried("dns+", 3, "dns+.m"))
+    assert min(others) < default < max(others)
+
+
+def test_every_sampler_searches_training_and_the_backbone_alike():
+    search = {"train.learning_rate": [3e-4, 1e-3, 3e-3], "sasrec.dropout": [0.1, 0.3, 0.5, 0.7]}
+    search |= {"gru4rec.layers": [1, 3], "loss": ["bce", "bpr"]}
+    keys = "train.learning_rate", "sasrec.dropout", "loss"
+    rns, srns, softmax = (
+        tried(name, 4, *keys, search=search) for name in ("rns", "srns", "softmax")
     )
-    assert (mdcns[0], len({m.changes for m in mdcns})) == (asked.plans[0].sampler, 9)
-    assert {m.options["tau"] for m in mdcns} == {3}
-    assert [t.sampler for t in trials(asked.plans[0], 4, asked.planner.registry)] == mdcns[:4]
-    assert (sorted(m.options["m"] for m in dns), len(rns)) == ([2, 3, 5, 10, 20, 30, 50], 1)
+    assert rns == srns
+    assert [len(set(values)) > 1 for values in zip(*rns, strict=True)] == [True] * 3
+    assert (len(softmax), {loss for _, _, loss in softmax}) == (4, {"own"})
 
 
 @pytest.mark.parametrize(
@@ -82,6 +118,14 @@ def test_trials_are_distinct_and_seeded_and_start_at_the_default():
         ("--set mdcns.tau=nan", "mdcns.tau cannot be 'nan'"),
         ("--set sasrec.heads=3", "not a multiple of heads"),
         ("--set train.schedule=padded", "'packed' or 'prefix'"),
+        ("--set dns.m=1 --set dns.m=2", "dns.m is set twice"),
+        ("--set dns.m=1 --sweep dns.m=2,3", "dns.m is set twice"),
+        ("--epochs 2 --set train.epochs=3", "train.epochs is set twice"),
+        ("--sweep dns.n=2,3", "Did you mean 'dns.m'"),
+        ("--search train.batch=8,16", "give a budget"),
+        ("--tune 2 --search data.core=2,3", "cannot be searched"),
+        ("--metrics auc", "Unknown metric 'auc'"),
+        ("--reuse absent", "no runs to reuse"),
         ("--epochs 0", "train.epochs cannot be 0"),
         ("--seeds x", "seeds cannot be 'x'"),
         ("--shard 0/2", "I from 1 to N"),

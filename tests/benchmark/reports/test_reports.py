@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,16 @@ import pytest
 from helpers import fake_record
 from scipy import stats
 
+from nsbench.benchmark.cli import main
 from nsbench.benchmark.reports import figures
 from nsbench.benchmark.reports.metrics import metric
 from nsbench.benchmark.reports.paper import facts
 from nsbench.benchmark.reports.paper.claims import judge
-from nsbench.benchmark.reports.views import views
+from nsbench.benchmark.reports.report import Report, Request
+from nsbench.benchmark.reports.statistics import estimate
+from nsbench.benchmark.reports.views import Asked, views
 from nsbench.benchmark.reports.writing import write_reports
+from nsbench.benchmark.storage.records import HeldOut
 from nsbench.benchmark.storage.store import Store
 from nsbench.core.terminal import Terminal
 from nsbench.datasets import InputError
@@ -38,10 +43,21 @@ def report(monkeypatch):
         with monkeypatch.context() as patch:
             if not drawn:
                 patch.setattr(figures, "pictures", lambda *_: [])
-            write_reports(store, OUT, Terminal(quiet=True), [r.settings for r in asked])
+            write_reports(store, OUT, Terminal(quiet=True), [Asked(r.settings) for r in asked])
         return table("table3").query("metric == 'ndcg@10'").set_index("sampler")
 
     return build
+
+
+def seeded(ranks, *names, **settings):
+    """Two seeds that agree."""
+    return [fake_record(ranks, *names, seed=seed, **settings) for seed in (0, 1)]
+
+
+def markdown(name):
+    """Its caption, and its rows' cells."""
+    caption, _, _, _, *lines = (OUT / f"{name}.md").read_text().splitlines()
+    return caption, [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
 
 
 def table(name):
@@ -50,26 +66,25 @@ def table(name):
 
 def test_the_papers_own_figures_give_its_gain(report):
     rows = [row for row in facts.rows() if (row.table, row.dataset) == (3, "beauty")]
-    report([fake_record(hits(row.values["recall@10"], 10_000), row.sampler) for row in rows])
-    lines = (OUT / "table3.md").read_text().splitlines()
-    column = {line.split("|")[2].strip(): line.split("|")[5].strip() for line in lines[4:]}
+    report([r for row in rows for r in seeded(hits(row.values["recall@10"], 10_000), row.sampler)])
+    column = {cells[0]: cells[2].removesuffix(" ±.0000") for cells in markdown("table3")[1]}
     assert column["MDCNS gain"] == r"+33.96%\*"
     assert (column["MDCNS"], column["GNNO"]) == ("**0.1144**", "<ins>0.0854</ins>")
     assert table("reproduction").query("metric == 'recall@10'")["difference"].abs().max() < 1e-9
 
 
-def test_tests_agree_with_scipy_and_a_worse_method_gets_no_star(report):
+def test_each_row_has_its_tests_and_a_worse_method_gets_no_star(report):
     rng = np.random.default_rng(0)
-    ranks = {name: rng.integers(1, top, (2, 300)) for name, top in
+    ranks = {name: rng.integers(1, top, (5, 300)) for name, top in
              {"rns": 90, "dns+": 40, "mdcns": 99, "mine": 15}.items()}  # fmt: skip
-    found = report([fake_record(r[s], name, seed=s) for name, r in ranks.items() for s in (0, 1)])
+    found = report([fake_record(r[s], name, seed=s) for name, r in ranks.items() for s in range(5)])
     tests = table("significance").query("table == 'table3' and metric == 'ndcg@10'")
     assert tests[["sampler", "versus"]].values.tolist() == [
         ["mdcns", "dns+"], ["mine", "dns+"], ["mine", "mdcns"],
     ]  # fmt: skip
     for row in tests.itertuples():
-        a, b = (metric("ndcg@10", ranks[name]).mean(0) for name in (row.sampler, row.versus))
-        assert row.p == pytest.approx(stats.ttest_rel(a, b).pvalue, rel=1e-5)
+        a, b = (metric("ndcg@10", ranks[name]) for name in (row.sampler, row.versus))
+        assert row.p == pytest.approx(estimate(a, np.arange(300), less=b).p, rel=1e-5)
         assert row.p < row.p_holm < 0.05
     assert (found["significant"]["mdcns"], found["significant"]["mine"]) == (False, True)
     assert found["sd"]["rns"] == pytest.approx(
@@ -98,8 +113,8 @@ def test_unlike_runs_never_share_a_cell(report):
 def test_other_settings_stand_beside_the_nearest_that_has_the_same_cell(report):
     every, shuffled = {"targets": "all"}, {"targets": "all", "ties": "shuffle"}
     report([
-        fake_record(hits(0.2)),
-        fake_record(hits(0.25), schedule="prefix"),
+        *seeded(hits(0.2)),
+        *seeded(hits(0.25), schedule="prefix"),
         fake_record(hits(0.1), dataset="raw", data=shuffled, fingerprint="s", finished="2028"),
         fake_record(hits(0.4), dataset="raw", data=every),
         fake_record(hits(0.8), dataset="raw", data={"core": 2}, fingerprint="c"),
@@ -123,12 +138,17 @@ def test_changed_options_are_named_wherever_they_show(report):
 
 def test_a_study_on_ones_own_data_shows_its_own_holes_and_gains(report):
     shares = {("a", "rns"): 0.2, ("a", "dns+"): 0.1, ("a", "mine"): 0.3, ("b", "rns"): 0.2}
-    report([fake_record(hits(share), name, data) for (data, name), share in shares.items()])
-    caption, _, _, _, *lines = (OUT / "table3.md").read_text().splitlines()
-    assert [tuple(cell.strip() for cell in line.split("|")[2:5:2]) for line in lines] == [
-        ("RNS", "<ins>0.2000</ins>"), ("DNS+", "0.1000"), ("mine", r"**0.3000**\*"),
-        ("mine gain", r"+50.00%\*"), ("RNS", "0.2000"), ("DNS+", "–"),
-    ]  # fmt: skip
+    report([r for (data, name), share in shares.items() for r in seeded(hits(share), name, data)])
+    caption, rows = markdown("table3")
+    assert [
+        [cell.removesuffix(" ±.0000") for cell in (row[0], row[1], row[7])] for row in rows
+    ] == [
+        ["", "**a**", "**b**"],
+        ["RNS", "<ins>0.2000</ins>", "0.2000"],
+        ["DNS+", "0.1000", "–"],
+        ["mine", "**0.3000**", "–"],
+        ["mine gain", r"+50.00%\*", "–"],
+    ]
     assert "Not run: DNS, MixGCF," in caption
     assert table("table2")["dataset"].tolist() == ["a", "b"]
     assert (
@@ -207,22 +227,166 @@ def test_no_finished_run_goes_unshown(report):
 )
 def test_verdicts(shares, verdict):
     names = "beauty", "toys", "sports"
-    records = [fake_record(hits(0.2), "mdcns-no-cd", name) for name in names]
-    records += [fake_record(hits(s), "mdcns", name) for s, name in zip(shares, names, strict=False)]
-    (view,) = views(records, [], (), None)
+    records = [r for name in names for r in seeded(hits(0.2), "mdcns-no-cd", name)]
+    records += [r for s, n in zip(shares, names, strict=False) for r in seeded(hits(s), "mdcns", n)]
+    (view,) = views(records, [])
     assert {f.claim: f.verdict for f in judge(view)[0]}["Consensus distillation helps"] == verdict
 
 
 def test_a_verdict_needs_every_rival_and_the_papers_protocol_and_names_stand_ins():
     def judged(**settings):
-        records = [fake_record(hits(s), n, **settings) for n, s in (("rns", 0.1), ("mdcns", 0.4))]
-        findings, claims = judge(views(records, [], (), None)[0])
+        records = seeded(hits(0.1), "rns", **settings) + seeded(hits(0.4), "mdcns", **settings)
+        findings, claims = judge(views(records, [])[0])
         return findings, set(claims.tidy["verdict"])
 
     assert judged()[1] == {"inconclusive", "not yet run"}
     assert judged(epochs=2)[1] == {"not yet run"}
     assert "causal stand-in" in judged(backbone="linrec")[0][1].evidence
     assert "stand-in" not in judged(backbone="linrec", schedule="prefix")[0][1].evidence
+
+
+def test_one_seed_gives_an_effect_but_no_star_and_no_verdict(report):
+    found = report(
+        [
+            fake_record(hits(0.1), "mdcns-no-cd"),
+            fake_record(hits(0.1)),
+            fake_record(hits(0.9), "mdcns"),
+        ]
+    )
+    assert (found["change_percent"]["mdcns"], found["significant"]["mdcns"]) == (800, False)
+    assert table("significance")["p"].isna().all()
+    assert not {"reproduced", "not reproduced"} & set(table("claims")["verdict"])
+
+
+def test_a_verdict_covers_the_settings_that_can_be_run(report):
+    shares = dict.fromkeys(facts.BASELINES, 0.1) | {"mdcns": 0.3}
+    report(
+        [
+            r
+            for data in facts.DATASETS[:5]
+            for n, s in shares.items()
+            for r in seeded(hits(s), n, data)
+        ]
+    )
+    overall = table("claims").query("dataset == 'all'").iloc[0]
+    assert (overall["verdict"], overall["note"]) == (
+        "reproduced",
+        "reproduced in 5 of 5; KuaiRand not run",
+    )
+
+
+def test_a_plugins_gain_is_over_the_best_other_row_and_it_is_no_ablation(report):
+    shares = {"rns": 0.2, "mine": 0.3, "softmax": 0.4, "mdcns": 0.35, "dns+": 0.1}
+    found = report([r for name, share in shares.items() for r in seeded(hits(share), name)])
+    assert (found["change_percent"]["mine"], found["significant"]["mine"]) == (-25, False)
+    assert found["change_percent"]["mdcns"] == 75
+    assert "mine" not in set(table("table6")["sampler"])
+    page = (OUT / "index.html").read_text()
+    assert "mine has NDCG@10 0.3000, which is number 3 of 5" in page
+    assert "5.7%" not in page
+    assert "claims" not in page.partition("</style>")[2]
+    report([], asked=seeded(hits(0.2), "rns"))
+    assert "5.7%" in (OUT / "index.html").read_text()
+
+
+def test_the_run_that_follows_the_release_stands_beside_the_papers_cell(report):
+    found = report(
+        [
+            fake_record(hits(0.1), "mixgcf+"),
+            fake_record(hits(0.2), "mixgcf+", loss="bpr"),
+            fake_record(hits(0.3), "srns-release"),
+            fake_record(hits(0.4), "dns+", "lastfm", options={"m": 20}),
+            fake_record(hits(0.5), "dns+", "lastfm", options={"m": 30}),
+        ]
+    )
+    beside = table("reproduction").query("metric == 'ndcg@10' and table == 3 and released > 0")
+    assert beside[["sampler", "ours", "released", "release_differs_in"]].fillna(
+        0
+    ).values.tolist() == [
+        ["mixgcf+", 0.1, 0.2, "BPR"],
+        ["srns", 0, 0.3, "its own SRNS"],
+        ["dns+", 0, 0.4, "m=20"],
+    ]
+    assert found["mean"].dropna().to_dict() == {"mixgcf+": 0.1, "dns+ (m=30)": 0.5}
+
+
+def test_a_collapsed_run_is_marked_wherever_it_shows(report):
+    dead = fake_record(hits(0.1), "dns").model_copy(update={"collapsed": True})
+    found = report([dead, fake_record(hits(0.2))])
+    assert (found["collapsed"]["dns"], found["collapsed"]["rns"]) == (True, False)
+    assert table("runs")["collapsed"].tolist() == [True, False]
+    for name in "table3.md", "reproduction.md", "index.html":
+        assert "‡ A run collapsed" in (OUT / name).read_text()
+    assert r"0.1000\rlap{$^{\ddagger}$}" in (OUT / "table3.tex").read_text()
+
+
+def test_two_versions_of_one_file_are_one_data_set_to_friedmans_test(report):
+    def runs(dataset, fingerprint):
+        names = enumerate(["rns", "dns", "mine"], 1)
+        return [
+            fake_record(hits(n / 10), name, dataset, fingerprint=fingerprint) for n, name in names
+        ]
+
+    report([*runs("log", "old"), *runs("log", "new")], drawn=True)
+    assert not (OUT / "critical-difference.pdf").exists()
+    report(runs("other", "new"), drawn=True)
+    assert "on 2 data sets" in (OUT / "index.html").read_text()
+
+
+def test_report_only_obeys_its_axes_and_metrics(report, capsys):
+    ranks = [1, 4, 40, 100]
+    runs = product(["rns", "dns+", "mine"], ["beauty", "toys"], [0, 1])
+    report([fake_record(ranks, name, data, seed=seed) for name, data, seed in runs])
+    report([fake_record(ranks, schedule="prefix")])
+    command = ["--report-only", "--results", "results", "--reports", "out"]
+    narrow = "--samplers rns mine --datasets toys --seeds 1 --metrics mrr recall@50"
+    assert main([*command, *narrow.split()]) == 0
+    assert table("table3")[["dataset", "sampler", "seeds", "metric", "mean"]].values.tolist() == [
+        ["toys", name, 1, *pair]
+        for pair in (["mrr", 0.32125], ["recall@50", 0.75])
+        for name in ("rns", "mine")
+    ]
+    assert table("runs")["recall@50"].tolist() == [0.75, 0.75]
+    assert main([*command, "--set", "train.schedule=prefix"]) == 0
+    assert table("runs")["schedule"].tolist() == ["prefix"]
+    assert main([*command, "--samplers", "absent"]) == 2
+    assert "is among those named" in capsys.readouterr().err
+
+
+def test_accuracy_by_popularity_and_history_and_variety_by_hand(report):
+    held_out = HeldOut(
+        users=list("abcdef"),
+        history_lengths=[1, 2, 3, 4, 5, 60],
+        popularity=[6, 3, 3, 1, 0, 1],
+        item_counts=[6, 3, 3, 1, 1, 1, 1, 1, 1, 0],
+    )
+    more = {"held_out": held_out, "top_counts": [0] * 8 + [2, 6]}
+    report([fake_record([1, 3, 99, 1, 1, 99]).model_copy(update=more)])
+    found = {
+        row.metric: row.mean
+        for name in ("popularity", "history", "variety")
+        for row in table(name).dropna(subset="mean").itertuples()
+    }
+    assert found == pytest.approx(
+        {
+            "ndcg@10/head": 1,
+            "ndcg@10/middle": 0.25,
+            "ndcg@10/tail": 2 / 3,
+            "ndcg@10/short": 0.75,
+            "ndcg@10/medium": 0.5,
+            "ndcg@10/long": 0.5,
+            "coverage@10": 0.2,
+            "gini@10": (8 * 2 + 8 * 6 + 4) / (10 * 8),  # each pair's difference, over items × total
+        },
+        rel=1e-5,
+    )
+
+
+def test_figures_show_the_users_rows_and_no_more_than_twelve():
+    records = [fake_record(hits(0.1), name) for name in [*facts.NINE, *facts.REFERENCES, "mine"]]
+    (view,) = views(records, [])
+    rows = Report(view, Request(keys=frozenset([records[-2].key]))).figure_rows
+    assert (len(rows), rows[-2:]) == (12, ["sce", "mine"])
 
 
 ODD_SAMPLERS = "a_b&c%", "[x]$y^{", "=SUM(1)", "\\input{z}#~ é 中", "long" * 40

@@ -218,8 +218,8 @@ def test_dry_run_and_verify_follow_a_searchs_choice(capsys):
         "--jobs",
         "1",
     ]
-    asked, store = session(samplers="dns+", epochs=1), Store(Path("results/local"))
-    default, _ = asked.planner.jobs(trials(asked.plans[0], 2, asked.planner.registry))
+    asked, store = session(samplers="dns+", epochs=1, tune=2), Store(Path("results/local"))
+    default, _ = asked.planner.jobs(trials(asked.plans[0], asked.planner))
     record, _ = train(default)
     store.put(record.model_copy(update={"curves": record.curves | {"valid_ndcg@20": [-1.0]}}))
     assert main(command) == 0

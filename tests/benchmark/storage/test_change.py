@@ -14,6 +14,7 @@ from nsbench import backbones, samplers
 from nsbench.benchmark import load_model
 from nsbench.benchmark.planning import planner
 from nsbench.benchmark.reports import figures
+from nsbench.benchmark.reports.views import Asked
 from nsbench.benchmark.reports.writing import write_reports
 from nsbench.benchmark.storage import protocols, store
 from nsbench.benchmark.storage.records import Record
@@ -32,7 +33,9 @@ def _without_figures(monkeypatch):
 
 
 def table3(folder, asked=()):
-    write_reports(Store(Path(folder), read_only=True), Path("out"), Terminal(quiet=True), asked)
+    write_reports(
+        Store(Path(folder), read_only=True), Path("out"), Terminal(quiet=True), [*map(Asked, asked)]
+    )
     return pd.read_csv("out/table3.csv").query("metric == 'ndcg@10' and seeds > 0")
 
 
@@ -106,8 +109,8 @@ def test_a_folder_of_format_1_opens_whole_and_stays_as_it_is():
     before = {path: path.read_bytes() for path in Path("results").glob("*/*")}
     opened = Store(Path("results"), warn=pytest.fail)
     assert len(opened.records()) == len(list(Path("results/runs").iterdir()))
-    (search,) = opened.searches()
-    write_reports(opened, Path("out"), Terminal(quiet=True), [search.trials[search.chosen]], 2)
+    assert len(opened.searches()) == 1
+    write_reports(opened, Path("out"), Terminal(quiet=True), budget=2)
     columns = ["backbone", "sampler", "metric", "mean", "sd", "seeds"]
     ours, theirs = (
         pd.read_csv(folder / "table3.csv").query("seeds > 0") for folder in (Path("out"), FORMAT1)

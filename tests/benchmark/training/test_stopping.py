@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from helpers import make_job
+
+from nsbench import samplers
+from nsbench.benchmark.training.stopping import has_converged
+from nsbench.benchmark.training.trainer import train
+
+
+def last_epoch(curve, steps_an_epoch=100):
+    ends = (n for n in range(1, len(curve) + 1) if has_converged([*curve[:n]], 50, steps_an_epoch))
+    return next(ends, None)
+
+
+def through(*points):
+    """A curve of 500 epochs, straight between these (epoch, score) points."""
+    return np.interp(range(1, 501), *zip(*points, strict=True))
+
+
+def test_a_falling_or_level_curve_ends_after_its_patience():
+    assert last_epoch(through((1, 0), (80, 1), (500, 0.5))) == 130
+    assert last_epoch(through((1, 0), (80, 1))) == 130
+
+
+def test_a_climb_after_an_early_peak_is_never_cut():
+    curve = through((1, 0), (5, 0.5), (15, 0.2), (300, 1), (500, 0.8))
+    assert curve[5:55].max() < curve[4]
+    assert last_epoch(curve) == 350
+
+
+def test_with_three_steps_an_epoch_a_long_stall_is_outlasted():
+    curve = through((1, 0), (30, 0.5), (110, 0.45), (200, 1), (500, 0.5))
+    assert last_epoch(curve) == 80
+    assert 250 <= last_epoch(curve, steps_an_epoch=3) < 400
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_noise_alone_does_not_keep_a_run_going(seed):
+    assert last_epoch(np.random.default_rng(seed).normal(size=500)) < 200
+
+
+class Shrinking(samplers.Sampler):
+    name, own_loss = "shrinking", True
+
+    def loss(self, step):
+        return step.score_with_target(step.uniform(5)).square().mean()
+
+
+@pytest.mark.parametrize(
+    ("sampler", "backbone", "epochs", "collapsed"),
+    [(Shrinking, "sasrec", 12, True), ("rns", "sasrec", 12, False), ("rns", "gru4rec", 1, False)],
+)
+def test_a_run_whose_scores_go_to_zero_is_marked(sampler, backbone, epochs, collapsed):
+    assert train(make_job(sampler, backbone, epochs=epochs))[0].collapsed == collapsed
