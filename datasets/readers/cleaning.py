@@ -13,8 +13,8 @@ from ...core.errors import InputError
 from ..conditions import COMPARISONS, Condition, parse_filter
 from ..events import Events, Histories
 from ..options import DataOptions
-from ..sequences import Bools, Ints, offsets_of
-from .columns import bare
+from ..sequences import Bools, Ints, Times, offsets_of
+from .columns import Columns, bare
 from .files import quote
 from .item_lists import split_items
 from .rows import TEXT, Rows, Where, as_text
@@ -32,6 +32,7 @@ ROUNDED = (
     r"^(\d[.,]\d+[eE]\+\d+|\d[eE]\+(0?[7-9]|[1-9]\d)|\d\.\d+E(1[5-9]|2\d)|(9|\d{2,})\d{15}\.0+)$"
 )
 ASIN, REVIEWER = r"^(B0[0-9A-Z]{8}|\d{9}[\dX])$", r"^A[0-9A-Z]{9,}$"
+MILLISECONDS_A_DAY = 86_400_000
 FEEDBACK = ("isclick", "click", "clicked", "label")
 
 
@@ -56,7 +57,7 @@ class Texts:
 
 
 def to_events(rows: Rows, options: DataOptions) -> Events:
-    if options.filter and not rows.header:
+    if options.filter and not rows.columns:
         raise InputError("data.filter needs a log with columns, and this has sequences.")
     if rows.histories is not None and rows.files is None:
         raise InputError(
@@ -96,7 +97,10 @@ def to_events(rows: Rows, options: DataOptions) -> Events:
             "item in data.columns."
         )
     times, clock = read_times([of_events(part) for part in rows.times], options.time_format, where)
-    form, names = rows.form, {bare(name): name.strip() for name in rows.header}
+    header = rows.columns.header if rows.columns else []
+    form, names = rows.form, {bare(name): name.strip() for name in header}
+    if rows.columns and times is not None and not options.time:
+        _refuse_time_of_day(rows.columns, times)
     if (feedback := [names[name] for name in FEEDBACK if name in names]) and not options.filter:
         form += f"; every row is an event, unless you set 'data.filter={feedback[0]} == 1'"
     return Events(
@@ -115,11 +119,26 @@ def to_events(rows: Rows, options: DataOptions) -> Events:
     )
 
 
+def _refuse_time_of_day(columns: Columns, times: Times) -> None:
+    own = columns.header[columns.time[0]].strip()
+    dates = [name.strip() for name in columns.header if bare(name).endswith("date")]
+    if dates and own not in dates and len(columns.time) == 1 and times.max() <= MILLISECONDS_A_DAY:
+        raise InputError(
+            f"The values of {own} are small enough to be times of day. If they are, set "
+            f"data.time={dates[0]},{own}; if not, data.time={own}."
+        )
+
+
 def _blank_rows(rows: Rows, users: Texts, items: Texts) -> Bools:
+    """Those that are empty, or are the header again, as where files were concatenated."""
     blank = users.each(pc.equal(users.distinct, "")) & items.each(pc.equal(items.distinct, ""))
     for part in rows.times:
         times = Texts.of(part.filter(blank))
         blank[blank] = times.each(pc.equal(times.distinct, ""))
+    if columns := rows.columns:
+        user, item = (columns.header[place].strip() for place in (columns.user, columns.item))
+        if (is_title := np.asarray(pc.equal(users.distinct, user))).any():
+            blank |= users.each(is_title) & items.each(pc.equal(items.distinct, item))
     return blank
 
 

@@ -108,8 +108,6 @@ def _one(header: Sequence[str], role: str, given: str | None) -> int:
     if not found:
         listed = ", ".join(name[:30] for name in header[:25]) + ", ..." * (len(header) > 25)
         more = ", or set data.time=none to keep the file's order" * (role == "time")
-        if role == "item" and len(header) == 2:
-            more = ", or set data.format=sequences if each row has a user and all their items"
         named = f" {given!r}" if given else ""
         raise InputError(f"No {role} column{named} is among {listed}. Name {option}{more}.")
     names = [header[place].strip() for place in found]

@@ -16,7 +16,7 @@ import pyarrow.csv
 from ...core.errors import InputError
 from ..events import check_size
 from ..options import DataOptions
-from .columns import Columns, find_columns, roles_named
+from .columns import Columns, find_columns, matches, roles_named
 from .files import arrow_copy, open_text, plain_name, quote
 from .rows import TEXT, Rows, stacked, text_columns, try_cast
 
@@ -75,6 +75,11 @@ def _find_header(head: list[str], options: DataOptions) -> Layout | None:
 
 
 def read_delimited(path: Path, layout: Layout, options: DataOptions) -> Rows:
+    if len(layout.header) == 2 and not matches(layout.header, "item", options.item):
+        raise InputError(
+            f"No item column is among {layout.header}. Name it with data.item=NAME, or set "
+            "data.format=sequences if each row has a user and all their items."
+        )
     columns = find_columns(layout.header, options)
     form = f"a log with {DELIMITERS.get(layout.delimiter, '::')} between its columns"
     if cells := _read_regular(path, layout, columns, options.encoding):

@@ -1,5 +1,6 @@
 """What every reader gives: the cells that matter, as the file has them."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -32,8 +33,8 @@ class Rows:
     tested: Sequence[pa.ChunkedArray] = ()
     """The column of each condition of `data.filter`."""
     histories: pa.ChunkedArray | None = None
-    header: Sequence[str] = ()
-    """Empty for a file of sequences."""
+    columns: Columns | None = None
+    """None for a file of sequences."""
     files: Ints | None = None
     """The file of each row, where several were joined."""
 
@@ -45,6 +46,9 @@ class Rows:
         if not cells or not len(cells[0]):
             raise InputError("It has no events.")
         at = dict(zip(columns.places, cells, strict=True))
+        first = at[columns.item][0].as_py()
+        if isinstance(first, list) or re.fullmatch(r"\[[^]]*,.*\]", str(first)):
+            raise InputError("Its item column holds lists. Save it with one event a row.")
         times = [at[place] for place in columns.time]
         names = [bare(columns.header[place]) for place in columns.time]
         return cls(
@@ -55,7 +59,7 @@ class Rows:
             times=_with_one_date(times, names),
             tested=[at[place] for place in columns.tested],
             histories=None if columns.history is None else as_text(at[columns.history]),
-            header=columns.header,
+            columns=columns,
         )
 
 

@@ -71,12 +71,10 @@ def read_sequences(lines: Lines, options: DataOptions) -> Rows:
         form = "a user and their items on each line"
         users, lists = lines.first_and_rest()
     items, lengths = split_items(lists, options.missing, lines.where)
-    even = len(set(lengths)) == 1 and len(lengths) > 1
-    if options.format == "sequences" and even and lengths[0] > 1 and not _distinct(users):
-        raise InputError(
-            f"It is a table: every line has {lengths[0] + 1} values, as {quote(lines.texts[0])} "
-            f"has, and users recur. Leave data.format unset, and set {COLUMNS_ADVICE}."
-        )
+    if not len(items):
+        raise InputError("No line has an item after its user. Separate them with spaces or commas.")
+    if options.format != "auto":
+        _check_format(lines, lengths, options.format)
     if options.format == "auto" and not are_users(users, items, lengths):
         raise InputError(
             f"No header names its columns, and it begins {quote(lines.texts[0])}. Set "
@@ -92,11 +90,27 @@ def read_sequences(lines: Lines, options: DataOptions) -> Rows:
     )
 
 
+def _check_format(lines: Lines, lengths: Ints, form: str) -> None:
+    """Refuse a file that is plainly not what `data.format` says."""
+    firsts, _ = lines.first_and_rest()
+    usual = np.bincount(lengths).argmax()
+    if form == "items":
+        in_runs = pc.mean(pc.equal(firsts[1:], firsts[:-1])).as_py() or 0
+        recurring = len(firsts) >= ENOUGH_LINES and in_runs > 0.5
+    else:
+        recurring = usual > 1 and not _distinct(firsts)
+    if recurring and (lengths == usual).mean() >= 0.9:
+        raise InputError(
+            f"It is a table: its lines have one length, as in {quote(lines.texts[0])}, and their "
+            f"first values recur. Leave data.format unset, and set {COLUMNS_ADVICE}."
+        )
+
+
 def are_users(firsts: pa.Array, items: pa.Array, lengths: Ints) -> bool:
     """Only if they number lines of differing lengths, or are distinct and occur nowhere else."""
     if len(firsts) < ENOUGH_LINES or not _distinct(firsts) or len(set(lengths)) == 1:
         return False
-    counting = (pa.array(np.arange(len(firsts)) + start).cast(TEXT) for start in (0, 1))
+    counting = [pa.array(np.arange(len(firsts)) + start).cast(TEXT) for start in (0, 1)]
     return firsts in counting or not pc.any(pc.is_in(items, firsts)).as_py()
 
 

@@ -20,6 +20,7 @@ ROUNDED = r"^\d([.,]\d{1,6})?[eE]\+(0?[7-9]|1\d)$"  # as a spreadsheet saves a l
 ZONED = r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$"
 UNGUESSED = "%a %b %d %H:%M:%S %z %Y"  # Foursquare's, Twitter's and Goodreads' dates
 NUMERIC_FORMATS = ("number", "unix")
+YEAR_LAST = ("%d%m%Y", "%m%d%Y")
 BILLION = 10**9
 
 
@@ -48,13 +49,16 @@ def _read_column(column: pa.ChunkedArray, time_format: str | None, where: Where)
             column if pa.types.is_timestamp(column.type) else column.cast("timestamp[s]")
         )
     if time_format and time_format not in NUMERIC_FORMATS:
-        return _dates(pc.utf8_trim_whitespace(as_text(column)), time_format, where)
+        texts = pc.utf8_trim_whitespace(as_text(column))
+        if time_format in YEAR_LAST:  # As a number, it may have lost its leading zero.
+            texts = pc.utf8_lpad(texts, 8, "0")
+        return _dates(texts, time_format, where)
     if pa.types.is_integer(column.type) or pa.types.is_duration(column.type):
-        return _in_one_unit(np.asarray(column.cast(pa.int64())), time_format, where)
+        return _checked(np.asarray(column.cast(pa.int64())), time_format, where)
     typed, texts = pa.types.is_floating(column.type), pc.utf8_trim_whitespace(as_text(column))
     if not time_format and pc.mean(pc.match_substring_regex(texts[:1000], NUMBER)).as_py() < 0.5:
         return _dates(texts, None, where)
-    return _in_one_unit(_numbers(texts, typed, where), time_format, where)
+    return _checked(_numbers(texts, typed, where), time_format, where)
 
 
 def _refuse(texts: pa.ChunkedArray, flags: object, why: str, where: Where) -> None:
@@ -96,9 +100,21 @@ def _without_loss(floats: Times, billionths: Ints) -> Times:
     return floats if steps[0] >= steps[1] else billionths
 
 
+def _checked(times: Times, time_format: str | None, where: Where) -> Times:
+    """Numbers that are in the order of time, or else refused."""
+    if time_format == "number":
+        return times
+    if times.min() > 10**6 and times.max() < 32 * 10**6 and (abs(times % 10**4 - 2000) < 99).all():
+        raise InputError(
+            f"Its times, such as {times[0]:08}, end in a year. Set data.time_format to '%d%m%Y' or "
+            "'%m%d%Y', or to number to take them as they are."
+        )
+    return _in_one_unit(times, time_format, where)
+
+
 def _in_one_unit(times: Times, time_format: str | None, where: Where) -> Times:
     """Seconds among milliseconds show as a gap in the lengths of the large numbers."""
-    if time_format == "number" or times.max() / 10 < max(times.min(), 10**7):
+    if times.max() / 10 < max(times.min(), 10**7):
         return times
     digits = np.searchsorted(10 ** np.arange(19), times, side="right")
     if time_format == "unix":

@@ -93,6 +93,7 @@ SAME = {
     "month names": dated("%d %b %Y %H:%M"),
     "time zone": dated("%Y-%m-%dT%H:%M:%S+02:00"),
     "check-ins": dated("%a %b %d %H:%M:%S +0000 %Y"),
+    "concatenated": text().replace("7,x", "user,item,time\n7,x"),
     "aligned": text(separator="   ", spell=seconds, end=" \n"),
     "quoted after spaces": text(separator=", ", cell=lambda cell: f'"{cell}"'),
     "Yelp": text(("user_id", "business_id", "date")),
@@ -199,6 +200,7 @@ REFUSED = {
     "Line 3 .* takes in the rows": 'user,item,time,x\nu,a,1,"x,y"\nu,b,2,"x\nu,c,3,y"\n',
     "No row has a value for the time.*data.time=none": HEAD + "u,a,\n",
     "No item column.*data.format=sequences": 'user,films\nu,"a b"\n',
+    "item column holds lists": HEAD + 'u,"[1, 2]","[5, 6]"\n',
     "data.time=none": "user,item\nu,a\n",
     "could be the item column": "user,item,product,time\nu,a,b,1\n",
     "data.columns": text(None),
@@ -286,6 +288,9 @@ def test_spellings_of_a_sequence(line):
         ("1:3 4\n2:5 4 3\n", "items", "Line 1 has a colon"),
         ("1\t3 4\n\t5 4 3\n", "sequences", "Line 2 has no user"),
         ("1 3 4\n\n2 nan 4 3\n", "sequences", "Line 3 has no item, only 'nan'"),
+        ("1 3 900\n" * 20, "items", "It is a table"),
+        ("1 3 900\n" * 20 + "1 3\n", "sequences", "It is a table"),
+        ("1/3/4\n2/4/5\n", "sequences", "No line has an item"),
         ("Our data\n" + "3 4 5\n" * 20, "items", "Line 1 starts with a word"),
         ("3 4 5 6\n0 0 4 5\n", "items", "Line 2 looks padded.*data.missing=drop"),
     ],
@@ -363,6 +368,17 @@ def test_ids_that_went_through_floats():
         load(frame.assign(user=1.5e18))
 
 
+def test_a_date_written_as_a_number_that_ends_in_its_year():
+    log = HEAD + "u,b,1102020\nu,a,30092020\n"
+    with pytest.raises(InputError, match=r"end in a year.*'%d%m%Y'"):
+        sequences(log)
+    assert sequences(log.replace(",1102020", ",01102020"), time_format="%d%m%Y") == {
+        "u": ["a", "b"]
+    }
+    assert sequences(log, time_format="%d%m%Y") == {"u": ["a", "b"]}
+    assert sequences(log, time_format="number") == {"u": ["b", "a"]}
+
+
 def test_two_units_of_time():
     log = HEAD + "u,a,1700000001000\nu,b,1700000002\nu,c,1700000000500\n"
     with pytest.raises(InputError, match=r"two units.*Line 3.*data.time_format=unix"):
@@ -378,13 +394,14 @@ def test_two_units_of_time():
         ("time,day,month,year", ["00:05,1,10,2020", "10:00,30,9,2020", "09:39,30,9,2020"]),
         ("timeframe,eventdate", ["5,2020-10-01", "1000,2020-09-30", "939,2020-09-30"]),
         ("date,time", ["01/10/2020,00:05", "30/09/2020,10:00", "30/09/2020,09:39"]),
+        ("review_date,timestamp", ["2020-10-01,5", "2020-09-30,1000", "2020-09-30,939"]),
         ("date,hour,minute", ["20201001,0,5", "20200930,10,0", "20200930,9,39"]),
     ],
 )
 def test_a_time_in_several_columns_is_asked_about_and_the_advice_works(header, times):
     rows = [f"u,{item},{time}\n" for item, time in zip("cba", times, strict=True)]
     log = f"user,item,{header}\n" + "".join(rows)
-    with pytest.raises(InputError, match="spread over several") as error:
+    with pytest.raises(InputError, match=r"several columns|times of day") as error:
         sequences(log)
     advice = re.search(r"data.time=(\S+);", str(error.value))[1]
     assert sequences(log, time=advice, ties="shuffle") == {"u": list("abc")}
