@@ -14,16 +14,16 @@ class GRU4Rec(Backbone):
     name = "gru4rec"
 
     def build(self) -> None:
+        # As released: Xavier's rule for the table and the first layer, torch's default elsewhere.
         def weights() -> nn.ParameterList:
-            shape = 3 * self.width, self.width
+            first, *others = (torch.empty(3 * self.width, self.width) for _ in range(self.layers))
+            bound = self.width**-0.5
             return nn.ParameterList(
-                nn.init.xavier_uniform_(torch.empty(shape)) for _ in range(self.layers)
+                [nn.init.xavier_uniform_(first), *(w.uniform_(-bound, bound) for w in others)]
             )
 
         self.input_weights, self.state_weights = weights(), weights()
         self.out = nn.Linear(self.width, self.width)
-        nn.init.xavier_uniform_(self.out.weight)
-        nn.init.zeros_(self.out.bias)
         nn.init.xavier_normal_(self.table)
 
     def forward(self, batch: Batch) -> Tensor:

@@ -1,5 +1,7 @@
 """Layers that several backbones share."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 
@@ -63,28 +65,48 @@ class Blocks(nn.ModuleList):
 class PositionalBackbone(Backbone):
     """dropout(LayerNorm(item + position)), then blocks around the subclass's `mixer`."""
 
+    defaults_when = {"schedule=prefix": {"positions": "absolute"}}
+    positions: Literal["distance", "absolute"] = "distance"
+    """`distance`: all tokens share one position vector, and attention learns a bias by distance.
+    `absolute`: each of the batch's positions has a vector."""
+
     def mixer(self) -> nn.Module:
         raise NotImplementedError
 
     def build(self) -> None:
-        self.positions = nn.Parameter(torch.randn(self.window, self.width) * INIT_STD)
+        count = self.window if self.positions == "absolute" else 1
+        # Stored weights call the vectors `positions`. As an attribute, that name is the option's.
+        self._parameters["positions"] = nn.Parameter(torch.randn(count, self.width) * INIT_STD)
         self.norm = AddNorm(self.width)
         self.blocks = Blocks([self.mixer() for _ in range(self.layers)], self.width)
 
+    @property
+    def position_vectors(self) -> Tensor:
+        vectors = self._parameters["positions"]
+        assert vectors is not None
+        return vectors
+
+    @property
+    def distances(self) -> int:
+        """The number of distances for which a head of attention learns a bias."""
+        return self.window if self.positions == "distance" else 0
+
     def forward(self, batch: Batch) -> Tensor:
-        x = self.norm(self.embed(batch), look_up(self.positions, batch.positions), 0)
+        places = batch.positions if self.positions == "absolute" else torch.zeros_like(batch.items)
+        x = self.norm(self.embed(batch), look_up(self.position_vectors, places), 0)
         return self.blocks(dropout(x, self.rate), batch, self.rate)
 
 
 class Heads(nn.Module):
-    """The projections of multi-head attention."""
+    """The projections of multi-head attention, and each head's bias by distance."""
 
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, distances: int = 0) -> None:
         super().__init__()
         if width % heads:
             raise ValueError(f"width {width} is not a multiple of heads {heads}")
         self.heads = heads
         self.qkv, self.out = linear(width, 3 * width), linear(width, width)
+        self.distance_bias = nn.Parameter(torch.zeros(heads, distances)) if distances else None
 
     def project(self, x: Tensor) -> Tensor:
         """[tokens, width] -> [tokens, 3, heads, width / heads]."""

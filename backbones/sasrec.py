@@ -16,10 +16,11 @@ class SASRec(PositionalBackbone):
     heads: PositiveInt = 2
 
     def mixer(self) -> nn.Module:
-        return SelfAttention(self.width, self.heads)
+        return SelfAttention(self.width, self.heads, self.distances)
 
 
 class SelfAttention(Heads):
     def forward(self, x: Tensor, batch: Batch, rate: float) -> Tensor:
         noise = dropout_noise(x, (len(x), self.heads, batch.longest), rate)
-        return self.out(attention(self.project(x), noise, batch, softmax=True).flatten(1))
+        mixed = attention(self.project(x), self.distance_bias, noise, batch, softmax=True)
+        return self.out(mixed.flatten(1))

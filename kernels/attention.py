@@ -7,44 +7,64 @@ import torch
 from torch import Tensor
 
 from ..datasets.batches import Batch
-from .jit import LOG2_E, ONE, ZERO, Array, f32, fused, kernel, prange
+from .jit import LOG2_E, ONE, ZERO, Array, f32, fused, kernel, partial_sums, prange
 from .vectors import Rows, add, exp2, put, row, total, zeros
 
 
-def attention(qkv: Tensor, noise: Tensor, batch: Batch, softmax: bool) -> Tensor:
+def attention(
+    qkv: Tensor, bias: Tensor | None, noise: Tensor, batch: Batch, softmax: bool
+) -> Tensor:
     """[tokens, 3, heads, size] -> [tokens, heads, size].
 
-    The weights are q·k / √size, through a softmax or as they are, times `noise`
-    [tokens, heads, longest].
+    Token t's weight on token u is q·k / √size + bias[head, t - u], through a softmax or as it is,
+    times `noise` [tokens, heads, longest].
     """
+    if bias is None:
+        bias = qkv.new_zeros(qkv.shape[2], batch.longest)
     if fused(qkv):
-        return _Attention.apply(qkv, noise, batch.offsets, softmax)
+        return _Attention.apply(qkv, bias, noise, batch.offsets, softmax)
     q, k, v = batch.to_grid(qkv).permute(2, 0, 3, 1, 4)  # each [windows, heads, longest, size]
-    weights = q @ k.mT * q.shape[-1] ** -0.5
+    weights = q @ k.mT * q.shape[-1] ** -0.5 + by_distance(bias, batch.longest)
     later = torch.ones_like(weights[0, 0], dtype=torch.bool).triu(1)
     weights = weights.masked_fill(later, -torch.inf).softmax(-1) if softmax else weights.tril()
     return batch.from_grid((weights * batch.to_grid(noise).transpose(1, 2) @ v).transpose(1, 2))
 
 
+def by_distance(bias: Tensor, length: int) -> Tensor:
+    """[heads, length, length]: bias[head, |t - u|]."""
+    places = torch.arange(length, device=bias.device)
+    return bias[:, (places[:, None] - places).abs()]
+
+
 class _Attention(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, qkv: Tensor, noise: Tensor, offsets: Tensor, softmax: bool) -> Tensor:
+    def forward(
+        ctx: Any, qkv: Tensor, bias: Tensor, noise: Tensor, offsets: Tensor, softmax: bool
+    ) -> Tensor:
         out, weights = torch.empty(len(qkv), *qkv.shape[2:]), torch.empty(noise.shape)
-        _forward(qkv, noise, offsets, weights, softmax, out)
+        _forward(qkv, bias, noise, offsets, weights, softmax, out)
         ctx.save_for_backward(qkv, noise, offsets, weights)
-        ctx.softmax = softmax
+        ctx.softmax, ctx.bias_shape = softmax, bias.shape
         return out
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         dqkv = torch.empty(ctx.saved_tensors[0].shape)
-        _backward(*ctx.saved_tensors, ctx.softmax, grads[0], dqkv)
-        return dqkv, None, None, None
+        dbias = partial_sums(*ctx.bias_shape)
+        _backward(*ctx.saved_tensors, ctx.softmax, grads[0], dqkv, dbias)
+        return dqkv, dbias.sum(0), None, None, None
 
 
 @kernel
 def _forward(
-    parts: int, qkv: Rows, noise: Array, offsets: Array, weights: Array, softmax: bool, out: Rows
+    parts: int,
+    qkv: Rows,
+    bias: Array,
+    noise: Array,
+    offsets: Array,
+    weights: Array,
+    softmax: bool,
+    out: Rows,
 ) -> None:
     scale = f32((4 / qkv.itemsize) ** 0.5)
     for part in prange(parts):
@@ -54,7 +74,8 @@ def _forward(
                 for h in range(out.shape[1]):
                     span, top, q = t - first + 1, f32(-np.inf), row(qkv, (t, 0, h)) * scale
                     for u in range(span):
-                        weights[t, h, u] = dot = total(q * row(qkv, (first + u, 1, h)))
+                        dot = total(q * row(qkv, (first + u, 1, h))) + bias[h, span - 1 - u]
+                        weights[t, h, u] = dot
                         top = dot if dot > top else top
                     norm = ONE
                     if softmax:
@@ -73,7 +94,7 @@ def _forward(
 @kernel
 def _backward(
     parts: int, qkv: Rows, noise: Array, offsets: Array, weights: Array, softmax: bool,
-    grad: Rows, dqkv: Rows,
+    grad: Rows, dqkv: Rows, dbias: Array,
 ) -> None:  # fmt: skip
     scale = f32((4 / qkv.itemsize) ** 0.5)
     for part in prange(parts):
@@ -94,6 +115,7 @@ def _backward(
                     for u in range(span):
                         key = first + u, 1, h
                         ddot = weights[t, h, u] * (dweights[u] - mean) if softmax else dweights[u]
+                        dbias[part, h, span - 1 - u] += ddot
                         dq += ddot * row(qkv, key)
                         add(dqkv, key, ddot * q)
                     put(dqkv, (t, 0, h), dq * scale)

@@ -19,7 +19,8 @@ def leaf(*shape, scale=1.0):
 
 def attention(softmax):
     qkv, noise = leaf(TOKENS, 3, 2, 32), torch.rand(TOKENS, 2, BATCH.longest).round() * 2
-    return lambda: kernels.attention(qkv, noise, BATCH, softmax), [qkv]
+    bias = leaf(2, 50)
+    return lambda: kernels.attention(qkv, bias, noise, BATCH, softmax), [qkv, bias]
 
 
 def convolution(lags, channels):
