@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from ..datasets.batches import Batch
-from ..kernels import causal_convolution
+from ..kernels import at_targets, causal_convolution
 from .base import INIT_STD
-from .layers import PositionalBackbone
+from .layers import Mixer, PositionalBackbone
 
 
 class FMLP4Rec(PositionalBackbone):
@@ -14,19 +14,24 @@ class FMLP4Rec(PositionalBackbone):
 
     name = "fmlp4rec"
 
-    def mixer(self) -> nn.Module:
+    def mixer(self) -> Mixer:
         return Filter(self.width, self.window)
 
 
-class Filter(nn.Module):
+class Filter(Mixer):
     def __init__(self, width: int, window: int) -> None:
         super().__init__()
         self.window = window
         self.spectrum = nn.Parameter(torch.randn(window // 2 + 1, width, 2) * INIT_STD)
 
-    def forward(self, x: Tensor, batch: Batch, rate: float) -> Tensor:
+    def forward(self, x: Tensor, batch: Batch, rate: float, last: bool) -> Tensor:
         spectrum = torch.view_as_complex(self.spectrum)
         if batch.padded:
             windows = torch.fft.rfft(x.unflatten(0, (-1, self.window)), dim=1)
-            return torch.fft.irfft(windows * spectrum, self.window, dim=1).flatten(0, 1)
-        return causal_convolution(x, torch.fft.irfft(spectrum, self.window, dim=0), batch)
+            mixed = torch.fft.irfft(windows * spectrum, self.window, dim=1).flatten(0, 1)
+        else:
+            mixed = causal_convolution(x, torch.fft.irfft(spectrum, self.window, dim=0), batch)
+        return at_targets(mixed, batch) if last else mixed
+
+    def only_kernels(self, batch: Batch) -> bool:
+        return not batch.padded

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..datasets.batches import Batch
-from ..kernels import dropout, gru
+from ..kernels import at_targets, dropout, gru, linear, one_node
 from .base import Backbone
 
 
@@ -27,7 +27,9 @@ class GRU4Rec(Backbone):
         nn.init.xavier_normal_(self.table)
 
     def forward(self, batch: Batch) -> Tensor:
-        x = dropout(self.embed(batch), self.rate)
-        for on_input, on_state in zip(self.input_weights, self.state_weights, strict=True):
-            x = gru(x @ on_input.T, on_state, batch)
-        return self.out(batch.at_targets(x))
+        items = self.embed(batch)
+        with one_node() as as_tensor:
+            x = dropout(items, self.rate)
+            for on_input, on_state in zip(self.input_weights, self.state_weights, strict=True):
+                x = gru(linear(x, on_input, None), on_state, batch)
+            return as_tensor(linear(at_targets(x, batch), self.out.weight, self.out.bias))

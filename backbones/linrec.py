@@ -1,13 +1,12 @@
 """LinRec (Liu et al., SIGIR 2023)."""
 
-import torch
-import torch.nn.functional as F
 from pydantic import PositiveInt
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..datasets.batches import Batch
-from ..kernels.attention import attention, by_distance
-from .layers import Heads, PositionalBackbone
+from ..kernels import attention, unit_elu
+from ..kernels.attention import by_distance
+from .layers import Heads, Mixer, PositionalBackbone
 
 
 class LinRec(PositionalBackbone):
@@ -16,22 +15,26 @@ class LinRec(PositionalBackbone):
     name = "linrec"
     heads: PositiveInt = 2
 
-    def mixer(self) -> nn.Module:
+    def mixer(self) -> Mixer:
         return LinearAttention(self.width, self.heads, self.distances)
 
 
 class LinearAttention(Heads):
-    def forward(self, x: Tensor, batch: Batch, rate: float) -> Tensor:
-        qk, v = self.project(x).split([2, 1], dim=1)
-        qk = F.elu(qk.contiguous())
-        qkv = torch.cat([qk * qk.square().sum(-1, keepdim=True).clamp(min=1e-24).rsqrt(), v], 1)
-        if batch.padded:
-            q, k, v = qkv.unflatten(0, (-1, batch.longest)).permute(2, 0, 3, 1, 4)
-            mixed = q @ (k.mT @ v * q.shape[-1] ** -0.5)
-            if self.distance_bias is not None:
-                mixed = mixed + by_distance(self.distance_bias, batch.longest) @ v
-            mixed = mixed.transpose(1, 2)
-        else:
-            ones = x.new_ones(len(x), self.heads, batch.longest)
-            mixed = attention(qkv, self.distance_bias, ones, batch, softmax=False)
-        return self.out(mixed.reshape(x.shape))
+    def forward(self, x: Tensor, batch: Batch, rate: float, last: bool) -> Tensor:
+        qkv, bias = unit_elu(self.qkv(x), self.heads), self.distance_bias
+        if not batch.padded:
+            mixed = attention(qkv, bias, batch, heads=self.heads, softmax=False, only_targets=last)
+            return self.out(mixed)
+        q, k, v = (
+            qkv.view(-1, batch.longest, 3, self.heads, x.shape[1] // self.heads)
+            .permute(2, 0, 3, 1, 4)
+            .unbind()
+        )
+        wanted = slice(-1 if last else 0, None)  # A padded window's one target follows its end.
+        mixed = q[:, :, wanted] @ (k.mT @ v * q.shape[-1] ** -0.5)
+        if bias is not None:
+            mixed = mixed + by_distance(bias, batch.longest)[:, wanted] @ v
+        return self.out(mixed.transpose(1, 2).reshape(-1, x.shape[1]))
+
+    def only_kernels(self, batch: Batch) -> bool:
+        return not batch.padded

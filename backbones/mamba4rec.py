@@ -3,14 +3,13 @@
 import math
 
 import torch
-import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from ..datasets.batches import Batch
-from ..kernels import causal_convolution, selective_scan
+from ..kernels import at_targets, causal_convolution, one_node, selective_scan, silu
 from .base import Backbone
-from .layers import AddNorm, Blocks, linear
+from .layers import AddNorm, Blocks, Linear, Mixer
 
 
 class Mamba4Rec(Backbone):
@@ -22,30 +21,36 @@ class Mamba4Rec(Backbone):
 
     def build(self) -> None:
         self.norm = AddNorm(self.width)
-        mixers: list[nn.Module] = [
+        mixers: list[Mixer] = [
             Mamba(self.width, self.states, self.taps) for _ in range(self.layers)
         ]
         self.blocks = Blocks(mixers, self.width, inner_dropout=True)
 
     def forward(self, batch: Batch) -> Tensor:
         items = self.embed(batch)
-        return self.blocks(self.norm(torch.zeros_like(items), items, self.rate), batch, self.rate)
+        with one_node(when=self.blocks.only_kernels(batch)) as as_tensor:
+            x = self.norm(torch.zeros_like(items), items, self.rate)
+            return as_tensor(self.blocks(x, batch, self.rate))
 
 
-class Mamba(nn.Module):
+class Mamba(Mixer):
     def __init__(self, width: int, states: int, taps: int) -> None:
         super().__init__()
         inner, rank = 2 * width, math.ceil(width / 16)
-        self.to_x, self.to_gate = linear(width, inner, False), linear(width, inner, False)
+        self.to_x, self.to_gate = Linear(width, inner, False), Linear(width, inner, False)
         bound = taps**-0.5  # as a depthwise torch.nn.Conv1d starts
         self.taps = nn.Parameter(torch.empty(taps, inner).uniform_(-bound, bound))
         self.taps_bias = nn.Parameter(torch.empty(inner).uniform_(-bound, bound))
-        self.select, self.to_delta = linear(inner, rank + 2 * states, False), linear(rank, inner)
+        self.select, self.to_delta = Linear(inner, rank + 2 * states, False), Linear(rank, inner)
         self.log_rates = nn.Parameter(torch.arange(1.0, states + 1).log()[:, None].repeat(1, inner))
         self.skip = nn.Parameter(torch.ones(inner))
-        self.out = linear(inner, width, False)
+        self.out = Linear(inner, width, False)
 
-    def forward(self, x: Tensor, batch: Batch, rate: float) -> Tensor:
-        u = F.silu(causal_convolution(self.to_x(x), self.taps, batch) + self.taps_bias)
+    def forward(self, x: Tensor, batch: Batch, rate: float, last: bool) -> Tensor:
+        u = silu(causal_convolution(self.to_x(x), self.taps, batch), self.taps_bias)
         a, gate = -self.log_rates.exp(), self.to_gate(x)
-        return self.out(selective_scan(u, self.select(u), gate, self.to_delta, a, self.skip, batch))
+        y = selective_scan(u, self.select(u), gate, self.to_delta, a, self.skip, batch)
+        return self.out(at_targets(y, batch) if last else y)
+
+    def only_kernels(self, batch: Batch) -> bool:
+        return True

@@ -1,11 +1,11 @@
 """SASRec (Kang and McAuley, ICDM 2018)."""
 
 from pydantic import PositiveInt
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..datasets.batches import Batch
-from ..kernels import attention, dropout_noise
-from .layers import Heads, PositionalBackbone
+from ..kernels import attention
+from .layers import Heads, Mixer, PositionalBackbone
 
 
 class SASRec(PositionalBackbone):
@@ -15,12 +15,22 @@ class SASRec(PositionalBackbone):
     reads_padding = False
     heads: PositiveInt = 2
 
-    def mixer(self) -> nn.Module:
+    def mixer(self) -> Mixer:
         return SelfAttention(self.width, self.heads, self.distances)
 
 
 class SelfAttention(Heads):
-    def forward(self, x: Tensor, batch: Batch, rate: float) -> Tensor:
-        noise = dropout_noise(x, (len(x), self.heads, batch.longest), rate)
-        mixed = attention(self.project(x), self.distance_bias, noise, batch, softmax=True)
-        return self.out(mixed.flatten(1))
+    def forward(self, x: Tensor, batch: Batch, rate: float, last: bool) -> Tensor:
+        mixed = attention(
+            self.qkv(x),
+            self.distance_bias,
+            batch,
+            heads=self.heads,
+            softmax=True,
+            rate=rate,
+            only_targets=last,
+        )
+        return self.out(mixed)
+
+    def only_kernels(self, batch: Batch) -> bool:
+        return True

@@ -1,39 +1,33 @@
 """Causal convolution of each channel inside each window of a batch."""
 
-from typing import Any
-
 import numpy as np
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ..datasets.batches import Batch
-from .jit import Array, fused, kernel, partial_sums, prange
-from .vectors import Rows, add, put, row, zeros
+from .jit import Array, empty, fused, kernel, prange
+from .memory import Rows, add, put, row, zeros
+from .tape import Result, Variable, add_by_thread, run
 
 
 def causal_convolution(x: Tensor, taps: Tensor, batch: Batch) -> Tensor:
     """out[t] = Σ_lag taps[lag] * x[t - lag], for x [tokens, channels] and taps [lags, channels]."""
     if fused(x):
-        return _Convolution.apply(x, taps, batch.offsets)
+        return run(_convolution, x, taps, batch.offsets)
     grid = F.pad(batch.to_grid(x).mT, (len(taps) - 1, 0))
     return batch.from_grid(F.conv1d(grid, taps.flip(0).T[:, None], groups=x.shape[1]).mT)
 
 
-class _Convolution(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, taps: Tensor, offsets: Tensor) -> Tensor:
-        out, x = torch.empty(x.shape), x.contiguous()
-        _forward(x, taps, offsets, out)
-        ctx.save_for_backward(x, taps, offsets)
-        return out
+def _convolution(x: Variable, taps: Variable, offsets: Variable) -> Result:
+    out = empty(*x.shape)
+    _forward(x.array, taps.array, offsets.array, out)
 
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        x, taps, offsets = ctx.saved_tensors
-        dx, dtaps = torch.empty(x.shape), partial_sums(*taps.shape)
-        _backward(x, taps, offsets, grads[0], dx, dtaps)
-        return dx, dtaps.sum(0), None
+    def backward(grad: Array) -> None:
+        dx = empty(*x.shape)
+        add_by_thread(_backward, x.array, taps.array, offsets.array, grad, dx, into=[taps])
+        x.add_gradient(dx)
+
+    return out, backward
 
 
 @kernel

@@ -1,6 +1,6 @@
 """GNNO's item graph, and its draw by neighbourhood overlap."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -10,8 +10,9 @@ from torch import Tensor
 
 from ..datasets.batches import History
 from ..datasets.sequences import Sequences
-from .draws import BANNED, TRIES, ban, below, draw_exactly, fraction, from_rows, refuse_empty_rows
-from .jit import Array, fused, inline, kernel, new_seed, prange, random_bits, share
+from .draws import from_rows, refuse_empty_rows
+from .jit import Array, fused, new_seed
+from .overlaps import Neighbours, allowed_bits, draw_by_overlap, with_bits
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Graph:
 
     offsets: Tensor
     neighbours: Tensor
+    _allowed: dict[float, tuple[Array, Array]] = field(default_factory=dict)  # for the latest cap
 
     @classmethod
     def of(cls, train: Sequences, reach: int, device: torch.device) -> Self:
@@ -51,64 +53,27 @@ class Graph:
         shared = (self._adjacency @ (self._adjacency @ picked)).T
         return shared / (degrees[items, None] + degrees - shared).clamp(min=1)
 
+    @cached_property
+    def _with_bits(self) -> Neighbours:
+        return with_bits(self.offsets.numpy(), self.neighbours.numpy())
+
     def draw(
-        self, targets: Tensor, history: History, cap: float, count: int,
+        self,
+        targets: Tensor,
+        history: History,
+        cap: float,
+        count: int,
         generator: torch.Generator | None,
-    ) -> Tensor:  # fmt: skip
+    ) -> Tensor:
         """[targets, count] independent items ∝ exp(J)·[J ≤ cap]; uniform if every J is above."""
-        cap += 1e-7  # An overlap of exactly the cap counts, however either was rounded.
+        cap = min(cap, 1) + 1e-7  # An overlap of exactly the cap counts, however it was rounded.
         if not fused(targets):
             overlap = self.jaccard(targets)
             return from_rows(history, overlap.exp() * (overlap <= cap), count, generator)
+        if cap not in self._allowed:
+            self._allowed.clear()
+            self._allowed[cap] = allowed_bits(self._with_bits, cap)
         out = torch.empty(len(targets), count, dtype=torch.int64)
-        _draw(
-            history.events, history.start, history.stop, targets,
-            self.offsets, self.neighbours, cap, new_seed(generator), out,
-        )  # fmt: skip
+        seen, seed = (history.events, history.start, history.stop), new_seed(generator)
+        draw_by_overlap(*seen, targets, self._with_bits, *self._allowed[cap], cap, seed, out)
         return refuse_empty_rows(out)
-
-
-@inline
-def _weight(offsets: Array, neighbours: Array, near: Array, i: int, j: int, cap: float) -> float:
-    """exp(J - cap)·[J ≤ cap], which is at most 1. `near` marks i's neighbours."""
-    shared = 0
-    for edge in range(np.uint64(offsets[j]), np.uint64(offsets[j + 1])):
-        shared += near[np.uint32(neighbours[edge])]
-    either = offsets[i + 1] - offsets[i] + offsets[j + 1] - offsets[j] - shared
-    overlap = shared / max(either, 1)
-    return np.exp(overlap - cap) if overlap <= cap else 0.0
-
-
-@kernel
-def _draw(
-    parts: int, events: Array, start: Array, stop: Array, targets: Array,
-    offsets: Array, neighbours: Array, cap: float, seed: int, out: Array,
-) -> None:  # fmt: skip
-    n_items, count = len(offsets) - 1, out.shape[1]
-    for part in prange(parts):
-        marks, near = np.zeros(n_items, np.int32), np.zeros(n_items, np.uint8)
-        weights = np.empty(n_items)
-        first, last = share(len(out), part, parts)
-        for row in range(first, last):
-            ban(marks, events, start, stop, row, first)
-            i, k = targets[row], 0
-            for edge in range(offsets[i], offsets[i + 1]):
-                near[np.uint32(neighbours[edge])] = 1
-            for attempt in range(TRIES * count):
-                bits = random_bits(seed, (row << 32) + count + attempt)
-                j = np.int64(below(bits, n_items))
-                if marks[j] == BANNED:
-                    continue
-                if fraction(bits) < _weight(offsets, neighbours, near, i, j, cap):
-                    out[row, k] = j
-                    k += 1
-                    if k == count:
-                        break
-            if k < count:
-                for item in range(n_items):
-                    weights[item] = _weight(offsets, neighbours, near, i, item, cap)
-                for rest in range(k, count):
-                    draw = fraction(random_bits(seed, (row << 32) + rest))
-                    out[row, rest] = draw_exactly(weights, marks, draw)
-            for edge in range(offsets[i], offsets[i + 1]):
-                near[np.uint32(neighbours[edge])] = 0

@@ -1,14 +1,18 @@
-"""The recurrence of a GRU without biases, inside each window of a batch."""
+"""The recurrence of a GRU without biases, inside each window of a batch.
 
-from typing import Any
+All windows advance together, longest first, so that each step is one matrix product.
+"""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..datasets.batches import Batch
-from .jit import Array, fused, inline, kernel, prange, sigmoid
-from .vectors import Rows, put, row, zeros
+from .jit import Array, empty, fused, inline, kernel, prange, scratch, sigmoid
+from .memory import Rows, load, put, row, width_of
+from .products import project_back
+from .tape import Result, Variable, run
+from .tiles import add_product, multiply, pack, whole_tiles
 
 
 def gru(inputs: Tensor, weight: Tensor, batch: Batch) -> Tensor:
@@ -17,7 +21,7 @@ def gru(inputs: Tensor, weight: Tensor, batch: Batch) -> Tensor:
     `weight` is [3 * width, width]. Gates are in `torch.nn.GRU`'s order: reset, update, new.
     """
     if fused(inputs):
-        return _GRU.apply(inputs, weight, batch.offsets)
+        return run(_gru, inputs, weight, batch.offsets)
     grid = batch.to_grid(inputs)
     states = [grid.new_zeros(len(grid), weight.shape[1])]
     for x in grid.unbind(1):
@@ -27,73 +31,97 @@ def gru(inputs: Tensor, weight: Tensor, batch: Batch) -> Tensor:
     return batch.from_grid(torch.stack(states[1:], 1))
 
 
-class _GRU(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, offsets: Tensor) -> Tensor:
-        tokens, width = len(inputs), weight.shape[1]
-        out, before = torch.empty(tokens, width), torch.empty(tokens, width)
-        gates = torch.empty(tokens, 4, width)  # reset, update, new, the state's part of new
-        by_gate = weight.view(3, width, width).mT
-        _forward(inputs.reshape(tokens, 3, width), by_gate, offsets, before, before, gates, out)
-        ctx.save_for_backward(weight, offsets, before, gates)
-        return out
+RESET, UPDATE, NEW, HIDDEN = range(4)  # HIDDEN is the state's part of NEW
 
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        weight, offsets, before, gates = ctx.saved_tensors
-        dx, dhidden = torch.empty(2, len(before), 3, before.shape[1])
-        _backward(weight, offsets, before, gates, grads[0], dx, dhidden, dhidden.flatten(1))
-        return dx.flatten(1), dhidden.flatten(1).T @ before, None
+
+def _gru(inputs: Variable, weight: Variable, offsets: Variable) -> Result:
+    tokens, width = len(inputs), weight.shape[1]
+    lengths = np.diff(offsets.array)
+    order = np.argsort(-lengths, kind="stable")
+    windows = np.stack([offsets.array[order], lengths[order]])
+    out, before, gates = empty(tokens, width), empty(tokens, width), empty(tokens, 4, width)
+    _forward(inputs.array.reshape(tokens, 3, width), weight.array, windows, before, gates, out)
+
+    def backward(grad: Array) -> None:
+        dx, dhidden = empty(tokens, 3, width), empty(tokens, 3, width)
+        _backward(weight.array, windows, before, gates, grad, dx, dhidden)
+        inputs.add_gradient(dx.reshape(tokens, -1))
+        project_back(dhidden.reshape(tokens, -1), Variable(before), weight, to_x=False)
+
+    return out, backward
 
 
 @inline
-def _product(weight: Rows, gate: int, state: Array, t: int) -> Any:
-    out = zeros(weight)
-    for k in range(state.shape[1]):
-        out += state[t, k] * row(weight, (gate, k))
-    return out
+def _longer_than(step: int, lengths: Array) -> int:
+    count = 0
+    while count < len(lengths) and lengths[count] > step:
+        count += 1
+    return count
 
 
 @kernel
 def _forward(
-    parts: int, x: Rows, weight: Rows, offsets: Array, before: Rows, before_entries: Array,
-    gates: Rows, out: Rows,
-) -> None:  # fmt: skip
+    parts: int, x: Rows, weight: Array, windows: Array, before: Rows, gates: Rows, out: Rows
+) -> None:
+    panels = pack(weight, np.bool_(True))
     for part in prange(parts):
-        for window in range(np.int64(part), len(offsets) - 1, parts):
-            state = zeros(out)
-            for t in range(offsets[window], offsets[window + 1]):
+        width = width_of(out)
+        starts, lengths = windows[0, part::parts], windows[1, part::parts]
+        states, mixed = scratch(len(starts), width), scratch(len(starts), whole_tiles(3 * width))
+        for step in range(lengths[0] if len(lengths) else 0):
+            count = _longer_than(step, lengths)
+            if step:
+                multiply(states[:count], panels, mixed)
+            for i in range(count):
+                t, state = starts[i] + step, load(states, (i, 0), width_of(out))
+                reset = sigmoid(row(x, (t, RESET)) + load(mixed, (i, 0), width_of(out)))
+                update = sigmoid(row(x, (t, UPDATE)) + load(mixed, (i, width), width_of(out)))
+                hidden = load(mixed, (i, 2 * width), width_of(out))
+                new = 2 * sigmoid(2 * (row(x, (t, NEW)) + reset * hidden)) - 1
                 put(before, t, state)
-                reset = sigmoid(row(x, (t, 0)) + _product(weight, 0, before_entries, t))
-                update = sigmoid(row(x, (t, 1)) + _product(weight, 1, before_entries, t))
-                hidden = _product(weight, 2, before_entries, t)
-                new = 2 * sigmoid(2 * (row(x, (t, 2)) + reset * hidden)) - 1
+                put(gates, (t, RESET), reset)
+                put(gates, (t, UPDATE), update)
+                put(gates, (t, NEW), new)
+                put(gates, (t, HIDDEN), hidden)
                 state = new + update * (state - new)
-                put(gates, (t, 0), reset)
-                put(gates, (t, 1), update)
-                put(gates, (t, 2), new)
-                put(gates, (t, 3), hidden)
+                put(states, (i, 0), state)
                 put(out, t, state)
 
 
 @kernel
 def _backward(
-    parts: int, weight: Rows, offsets: Array, before: Rows, gates: Rows, grad: Rows,
-    dx: Rows, dhidden: Rows, dhidden_entries: Array,
-) -> None:  # fmt: skip
+    parts: int,
+    weight: Array,
+    windows: Array,
+    before: Rows,
+    gates: Rows,
+    grad: Rows,
+    dx: Rows,
+    dhidden: Rows,
+) -> None:
+    panels = pack(weight, np.bool_(False))
     for part in prange(parts):
-        for window in range(np.int64(part), len(offsets) - 1, parts):
-            carry = zeros(grad)
-            for t in range(offsets[window + 1] - 1, offsets[window] - 1, -1):
-                reset, update, new = row(gates, (t, 0)), row(gates, (t, 1)), row(gates, (t, 2))
-                carry += row(grad, t)
+        width = width_of(grad)
+        starts, lengths = windows[0, part::parts], windows[1, part::parts]
+        carries, dmixed = scratch(len(starts), whole_tiles(width)), scratch(len(starts), 3 * width)
+        for step in range(lengths[0] - 1 if len(lengths) else -1, -1, -1):
+            count = _longer_than(step, lengths)
+            for i in range(count):
+                t = starts[i] + step
+                carry = load(carries, (i, 0), width_of(grad)) + row(grad, t)
+                reset, update = row(gates, (t, RESET)), row(gates, (t, UPDATE))
+                new = row(gates, (t, NEW))
                 dnew = carry * (1 - update) * (1 - new * new)
-                put(dx, (t, 0), dnew * row(gates, (t, 3)) * reset * (1 - reset))
-                put(dx, (t, 1), carry * (row(before, t) - new) * update * (1 - update))
-                put(dx, (t, 2), dnew)
-                put(dhidden, (t, 0), row(dx, (t, 0)))
-                put(dhidden, (t, 1), row(dx, (t, 1)))
-                put(dhidden, (t, 2), dnew * reset)
-                carry *= update
-                for k in range(len(weight)):
-                    carry += dhidden_entries[t, k] * row(weight, k)
+                dreset = dnew * row(gates, (t, HIDDEN)) * reset * (1 - reset)
+                dupdate = carry * (row(before, t) - new) * update * (1 - update)
+                put(dx, (t, RESET), dreset)
+                put(dx, (t, UPDATE), dupdate)
+                put(dx, (t, NEW), dnew)
+                put(dhidden, (t, RESET), dreset)
+                put(dhidden, (t, UPDATE), dupdate)
+                put(dhidden, (t, NEW), dnew * reset)
+                for gate in range(3):
+                    put(dmixed, (i, gate * width), row(dhidden, (t, gate)))
+                put(carries, (i, 0), carry * update)
+            if step:
+                add_product(dmixed[:count], panels, carries)

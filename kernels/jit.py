@@ -1,6 +1,8 @@
 """How kernels are compiled and called, and the arithmetic that they share."""
 
+import ctypes
 import inspect
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -16,7 +18,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .builds import keep_builds
-from .vectors import Rows, as_rows, exp2, larger
+from .memory import Rows, as_rows
+from .vectors import exp2, larger
 
 Array = NDArray[Any]
 f32, u64 = np.float32, np.uint64
@@ -28,7 +31,9 @@ prange: Callable[[int], range] = numba.prange
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "error_model": "numpy",
+    "no_cfunc_wrapper": True,
 }
+_ONLY_FOR_KERNELS = _OPTIONS | {"no_cpython_wrapper": True}  # Wrappers take long to compile.
 _ONLY_PRANGE = ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "fusion")
 _enabled = ContextVar("kernels", default=os.environ.get("NSBENCH_KERNELS") != "off")
 
@@ -54,7 +59,12 @@ def plain_torch() -> AbstractContextManager[None]:
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a helper into the kernels that call it."""
-    return numba.njit(forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_ONLY_FOR_KERNELS)(function)
+
+
+def routine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a helper that works long enough to be called, not copied into each caller."""
+    return numba.njit(**_ONLY_FOR_KERNELS)(function)
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
@@ -64,7 +74,9 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     """
 
     names = list(inspect.signature(function).parameters)[1:]
-    folded = [i for i, name in enumerate(names) if function.__annotations__[name] is Rows]
+    kinds = [function.__annotations__[name] for name in names]
+    arrays = [i for i, kind in enumerate(kinds) if kind in (Array, Rows)]
+    folded = [i for i, kind in enumerate(kinds) if kind is Rows]
 
     @cache
     def compiled(threaded: bool, *widths: int) -> Callable[..., None]:
@@ -78,38 +90,42 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
         parts = torch.get_num_threads()
         if parts > 1:
             numba.set_num_threads(min(parts, numba.config.NUMBA_NUM_THREADS))
-        detach = torch.is_grad_enabled()  # Inside an autograd function there is no need.
-        arrays = [
-            a.contiguous().numpy(force=detach) if isinstance(a, Tensor) else a for a in arguments
-        ]
+        ready = list(arguments)
+        for i in arrays:
+            if type(ready[i]) is not np.ndarray:
+                ready[i] = as_array(ready[i])
+        build = [parts > 1]
         for i in folded:
-            arrays[i] = as_rows(arrays[i])
-        compiled(parts > 1, *(arrays[i].itemsize for i in folded))(parts, *arrays)
+            ready[i] = as_rows(ready[i])
+            build.append(ready[i].itemsize)
+        compiled(*build)(parts, *ready)
 
     return call
 
 
-def accumulate_in_place(table: Tensor) -> None:
-    """Let kernels add straight into `table.grad`, which the caller keeps allocated.
-
-    A step touches few rows, and a fresh dense gradient for each use costs more than the use.
-    """
-    vars(table)["in_place"] = True
+def as_array(tensor: Tensor) -> Array:
+    """The tensor's own memory, if it is contiguous, and otherwise a copy."""
+    return tensor.contiguous().numpy(force=True)
 
 
-def table_gradient(table: Tensor, add: Callable[[Tensor], object]) -> Tensor | None:
-    """Have `add` add to a table's gradient; return what is left for autograd to add."""
-    if vars(table).get("in_place") and table.grad is not None:
-        add(table.grad)
-        return None
-    gradient = torch.zeros(table.shape)
-    add(gradient)
-    return gradient
+def empty(*shape: int) -> Array:
+    """Floats that start on a cache line, which NumPy's own do not."""
+    return _aligned(np.empty(4 * math.prod(shape) + 64, np.uint8), shape)
 
 
-def partial_sums(*shape: int) -> Tensor:
+def cleared(*shape: int) -> Array:
+    """Like `empty`, but all 0."""
+    return _aligned(np.zeros(4 * math.prod(shape) + 64, np.uint8), shape)
+
+
+def _aligned(memory: Any, shape: tuple[int, ...]) -> Array:
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    return np.ndarray(shape, f32, memory, -address % 64)
+
+
+def sums_by_thread(*shape: int) -> Array:
     """Zeros for each thread of a kernel to add to, to be summed over the first axis."""
-    return torch.zeros(torch.get_num_threads(), *shape)
+    return cleared(torch.get_num_threads(), *shape)
 
 
 def new_seed(generator: torch.Generator | None = None) -> int:
@@ -120,6 +136,14 @@ def new_seed(generator: torch.Generator | None = None) -> int:
 def share(count: int, part: int, parts: int) -> tuple[Any, Any]:
     """The bounds of one thread's share of `count` rows."""
     return count * np.int64(part) // parts, count * (np.int64(part) + 1) // parts
+
+
+@routine
+def scratch(rows: int, columns: int) -> Array:
+    """Zeros for a kernel's own use, starting on a cache line."""
+    spare = np.zeros(rows * columns + 16, np.float32)
+    skipped = -(np.int64(spare.ctypes.data) // 4) % 16
+    return spare[skipped : skipped + rows * columns].reshape(rows, columns)
 
 
 @inline

@@ -9,8 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..datasets.batches import Batch
-from .jit import LOG2_E, Array, fused, inline, kernel, partial_sums, prange, sigmoid
-from .vectors import Rows, add, exp2, larger, put, row, total, zeros
+from .jit import LOG2_E, Array, empty, fused, inline, kernel, prange, sigmoid, sums_by_thread
+from .memory import Rows, add, put, row, zeros
+from .tape import Result, Variable, run
+from .vectors import exp2, larger, total
 
 GROUP = 32
 
@@ -25,13 +27,8 @@ def selective_scan(
     are [tokens, channels]; `a`, which is negative, is [states, channels].
     """
     if fused(u):
-        # One row a state, then one for each entry of δ, then Δ's bias, then the skip.
-        weights = torch.cat([a, to_delta.weight.T, to_delta.bias[None], skip[None]])
-        # Channels do not interact. In groups this narrow, a step's values fit in registers.
-        group = math.gcd(len(skip), GROUP)
-        u, gate, weights = (x.unflatten(1, (-1, group)) for x in (u, gate, weights))
-        out = _Scan.apply(u, selection, gate, weights, batch.offsets, len(a), batch.longest)
-        return out.flatten(1)
+        weights = a, to_delta.weight, to_delta.bias, skip
+        return run(_scan, u, selection, gate, *weights, batch.offsets, longest=batch.longest)
     low_rank, b, c = selection.split([to_delta.in_features, len(a), len(a)], dim=1)
     steps = (batch.to_grid(x).unbind(1) for x in (u, F.softplus(to_delta(low_rank)), b, c))
     state, ys = u.new_zeros(()), []
@@ -41,27 +38,49 @@ def selective_scan(
     return (batch.from_grid(torch.stack(ys, 1)) + skip * u) * F.silu(gate)
 
 
-class _Scan(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, *inputs: Any) -> Tensor:
-        *tensors, ctx.states, ctx.longest = inputs
-        shape = tensors[0].shape
-        delta, y, out = torch.empty(shape), torch.empty(shape), torch.empty(shape)
-        _forward(*tensors, partial_sums(ctx.states, shape[2]), delta, y, out)
-        ctx.save_for_backward(*tensors, delta, y)
-        return out
+def _scan(
+    u: Variable,
+    selection: Variable,
+    gate: Variable,
+    a: Variable,
+    to_delta: Variable,
+    delta_bias: Variable,
+    skip: Variable,
+    offsets: Variable,
+    longest: int,
+) -> Result:
+    # Channels do not interact. In groups this narrow, a step's values fit in registers.
+    states, group = len(a), math.gcd(len(skip), GROUP)
+    shape = len(u), len(skip) // group, group
+    # One row a state, then one for each entry of δ, then Δ's bias, then the skip.
+    weights = np.vstack([a.array, to_delta.array.T, delta_bias.array, skip.array])
+    weights = np.ascontiguousarray(weights).reshape(-1, *shape[1:])
+    inputs = (
+        u.array.reshape(shape),
+        selection.array,
+        gate.array.reshape(shape),
+        weights,
+        offsets.array,
+    )
+    delta, y, out = empty(*shape), empty(*shape), empty(*shape)
+    _forward(*inputs, sums_by_thread(states, group), delta, y, out)
 
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        u, selection, _, weights = ctx.saved_tensors[:4]
-        du, dselection, dgate = (
-            torch.empty(u.shape),
-            torch.zeros(selection.shape),
-            torch.empty(u.shape),
+    def backward(grad: Array) -> None:
+        du, dselection, dgate = empty(*shape), np.zeros_like(selection.array), empty(*shape)
+        dweights, notes = sums_by_thread(*weights.shape), sums_by_thread(longest, 7, group)
+        _backward(
+            *inputs, delta, y, states, grad.reshape(shape), notes, du, dselection, dgate, dweights
         )
-        dweights, notes = partial_sums(*weights.shape), partial_sums(ctx.longest, 7, u.shape[2])
-        _backward(*ctx.saved_tensors, ctx.states, grads[0], notes, du, dselection, dgate, dweights)
-        return du, dselection, dgate, dweights.sum(0), None, None, None
+        u.add_gradient(du.reshape(u.shape))
+        selection.add_gradient(dselection)
+        gate.add_gradient(dgate.reshape(u.shape))
+        rows = dweights.sum(0).reshape(len(weights), -1)
+        a.add_gradient(rows[:states])
+        to_delta.add_gradient(rows[states:-2].T.copy())
+        delta_bias.add_gradient(rows[-2])
+        skip.add_gradient(rows[-1])
+
+    return out.reshape(u.shape), backward
 
 
 @inline

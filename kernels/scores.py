@@ -1,65 +1,56 @@
-"""Scores of chosen items, the highest of them, and a target's rank among all."""
-
-from typing import Any
+"""Scores of chosen items, and the highest of them."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..datasets.batches import History
-from .jit import Array, fused, inline, kernel, prange, share, table_gradient
-from .vectors import Rows, add, prefetch, put, row, total, zeros
+from .jit import Array, empty, fused, inline, kernel, prange, scratch, share
+from .memory import Rows, add, entry, load, prefetch, put, row, zeros
+from .processor import LANES
+from .tape import Result, Variable, run
+from .vectors import filled, if_less, total
+
+AHEAD = 24  # rows of the table that are on their way into the cache
+MOST_SORTED = 64  # Beyond this many highest scores, torch's sorting is faster.
+ROWS = 2 * LANES  # rows whose highest scores are found together, one a lane
 
 
 def score(queries: Tensor, table: Tensor, items: Tensor) -> Tensor:
     """[targets, k]: queries[t] · table[items[t, k]]. The caller vouches for the ids."""
     if fused(queries) and fused(table):
-        return _Score.apply(queries, table, items)
-    return (torch.nn.functional.embedding(items, table) @ queries[:, :, None])[:, :, 0]
+        return run(_score, queries, table, items, plain=_plain_score)
+    return _plain_score(queries, table, items)
 
 
 def highest(scores: Tensor, count: int) -> Tensor:
     """[rows, count]: the columns of each row's highest scores, highest first."""
-    if not fused(scores):
+    if not fused(scores) or scores.dtype != torch.float32 or count > MOST_SORTED:
         return scores.topk(count).indices
     out = torch.empty(len(scores), count, dtype=torch.int64)
     _highest(scores, out)
     return out
 
 
-def rank(scores: Tensor, targets: Tensor, history: History) -> Tensor:
-    """Each target's place, from 1, among the items outside its history. Overwrites `scores`.
-
-    Ties count against the target.
-    """
-    if not fused(scores):
-        ahead = ~(scores < scores.gather(1, targets[:, None]))
-        return 1 + (ahead & ~history.mask(scores.shape[1])).sum(1)
-    out = torch.empty_like(targets)
-    _rank(scores, targets, history.events, history.start, history.stop, out)
-    return out
+def _plain_score(queries: Tensor, table: Tensor, items: Tensor) -> Tensor:
+    return (torch.nn.functional.embedding(items, table) @ queries[:, :, None])[:, :, 0]
 
 
-class _Score(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, queries: Tensor, table: Tensor, items: Tensor) -> Tensor:
-        out = torch.empty(items.shape)
-        _forward(queries, table, items, out)
-        ctx.save_for_backward(queries, table, items)
-        return out
+def _score(queries: Variable, table: Variable, items: Variable) -> Result:
+    out = empty(*items.shape)
+    _forward(queries.array, table.array, items.array, out)
 
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        queries, table, items = ctx.saved_tensors
-        dqueries = torch.empty(queries.shape)
-        arguments = queries, table, items, grads[0], dqueries
-        return dqueries, table_gradient(table, lambda into: _backward(*arguments, into)), None
+    def backward(grad: Array) -> None:
+        dqueries = empty(*queries.shape)
+        _backward(queries.array, table.array, items.array, grad, dqueries, table.sums())
+        queries.add_gradient(dqueries)
+
+    return out, backward
 
 
 @inline
 def _ahead(items: Array, t: int, k: int) -> int:
-    """The same column of the next row: its item will be in the cache when its turn comes."""
-    return items[min(t + 1, len(items) - 1), k]
+    """The item whose turn comes in the time that its row takes to reach the cache."""
+    return entry(items, (0, min(t * items.shape[1] + k + AHEAD, items.size - 1)))
 
 
 @kernel
@@ -97,31 +88,26 @@ def _backward(
 
 @kernel
 def _highest(parts: int, scores: Array, out: Array) -> None:
-    count = out.shape[1]
+    """An insertion sort without branches: each score sinks past those that are not lower."""
+    count, width = out.shape[1], scores.shape[1]
     for part in prange(parts):
-        best = np.empty(count, scores.dtype)
+        best, columns, by_lane = scratch(count, ROWS), scratch(count, ROWS), scratch(width, ROWS)
         first, last = share(len(out), part, parts)
-        for t in range(first, last):
-            for column in range(scores.shape[1]):
-                value = scores[t, column]
-                if column < count or value > best[count - 1]:
-                    place = min(column, count - 1)
-                    while place and value > best[place - 1]:
-                        best[place], out[t, place] = best[place - 1], out[t, place - 1]
-                        place -= 1
-                    best[place], out[t, place] = value, column
-
-
-@kernel
-def _rank(
-    parts: int, scores: Array, targets: Array, events: Array, start: Array, stop: Array, out: Array
-) -> None:
-    for part in prange(parts):
-        first, last = share(len(out), part, parts)
-        for t in range(first, last):
-            own, behind = scores[t, targets[t]], np.int32(0)
-            for event in range(start[t], stop[t]):
-                scores[t, events[event]] = -np.inf
-            for item in range(scores.shape[1]):
-                behind = np.int32(behind + (scores[t, item] < own))
-            out[t] = 1 + scores.shape[1] - behind
+        for low in range(first, last, ROWS):
+            for t in range(low, min(low + ROWS, last)):
+                for j in range(width):
+                    put(by_lane, (j, t - low), entry(scores, (t, j)))
+            for j in range(width):
+                value, column = load(by_lane, (j, 0), ROWS), filled(j, ROWS)
+                for place in range(min(j, count)):
+                    held, its_column = load(best, (place, 0), ROWS), load(columns, (place, 0), ROWS)
+                    put(best, (place, 0), if_less(held, value, value, held))
+                    put(columns, (place, 0), if_less(held, value, column, its_column))
+                    column = if_less(held, value, its_column, column)
+                    value = if_less(held, value, held, value)
+                if j < count:
+                    put(best, (j, 0), value)
+                    put(columns, (j, 0), column)
+            for t in range(low, min(low + ROWS, last)):
+                for place in range(count):
+                    out[t, place] = np.int64(entry(columns, (place, t - low)))

@@ -1,35 +1,23 @@
-"""A row of floats as one value inside a kernel, so that it lives in SIMD registers.
+"""Several floats as one value inside a kernel, so that they live in SIMD registers.
 
-Numba's own loops over 32 or 64 numbers spend as long getting started as working. An argument
-annotated `Rows` arrives with its last axis folded into the element type, which makes the width
-known when compiling. `row`, `put` and `add` reach one such element; `+ - * /` work on rows and
-broadcast numbers. LLVM splits a row into whatever registers the processor has.
+Numba's own loops over 32 or 64 numbers spend as long getting started as working. `+ - * /` work on
+vectors and broadcast numbers. LLVM splits a vector into whatever registers the processor has.
+`memory.py` reads and writes vectors.
 """
 
 import operator
 from collections.abc import Callable
-from functools import cache, partial
-from typing import Any, NewType
+from functools import partial
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numpy.typing import NDArray
 
-Rows = NewType("Rows", NDArray[Any])
-FLOAT = ir.FloatType()
+FLOAT, INT = ir.FloatType(), ir.IntType(32)
 FUSE = ("contract",)
-
-
-def as_rows(array: NDArray[np.float32]) -> NDArray[Any]:
-    return array.view(_row_type(array.shape[-1]))[..., 0]
-
-
-@cache
-def _row_type(width: int) -> np.dtype[np.void]:
-    return np.dtype([("row", np.float32, (width,))])
 
 
 class Vector(types.Type):
@@ -53,13 +41,22 @@ def _constant(kind: Any, value: float) -> Any:
     return kind([value] * kind.count if isinstance(kind, ir.VectorType) else value)
 
 
+def repeated(builder: Any, number: Any, width: int) -> Any:
+    """An LLVM vector with `number` in every lane."""
+    blank = ir.VectorType(number.type, width)(ir.Undefined)
+    first = builder.insert_element(blank, number, INT(0))
+    return builder.shuffle_vector(first, blank, ir.VectorType(INT, width)(None))
+
+
+def lane_numbers(width: int) -> Any:
+    """The LLVM vector 0, 1, 2, ..."""
+    return ir.VectorType(INT, width)(list(range(width)))
+
+
 def _spread(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
     if isinstance(kind, Vector):
         return value
-    blank = ir.VectorType(FLOAT, width)(ir.Undefined)
-    number = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(blank, number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), width)(None))
+    return repeated(builder, context.cast(builder, value, kind, types.float32), width)
 
 
 def _larger(builder: Any, a: Any, b: Any) -> Any:
@@ -93,70 +90,68 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
         _define(getattr(operator, _prefix + _name), _build)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    kind, index = signature.args[:2]
-    pairs = [(values[1], index)]
-    if isinstance(index, types.BaseTuple):
-        pairs = list(zip(cgutils.unpack_tuple(builder, values[1]), index, strict=True))
-    indices = [context.cast(builder, value, of, types.intp) for value, of in pairs]
-    array = context.make_array(kind)(context, builder, values[0])
-    pointer = cgutils.get_item_pointer(context, builder, kind, array, indices)
-    return builder.bitcast(pointer, ir.VectorType(FLOAT, kind.dtype.size // 4).as_pointer())
+@intrinsic(prefer_literal=True)
+def filled(_context: Any, number: Any, width: Any) -> Any:
+    """A vector of `width` copies of `number`. The width must be a constant."""
+
+    def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return _spread(context, builder, values[0], number, width.literal_value)
+
+    return Vector(width.literal_value)(number, width), build
 
 
 @intrinsic
-def row(_context: Any, rows: Any, index: Any) -> Any:
-    """rows[index], for a whole number or a tuple of them, none negative."""
+def if_less(_context: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where a < b, and `otherwise` in the rest. Any but one may be numbers."""
+    vector = next(kind for kind in (a, b, then, otherwise) if isinstance(kind, Vector))
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
+        pairs = zip(values, signature.args, strict=True)
+        left, right, *choices = (_spread(context, builder, *pair, vector.width) for pair in pairs)
+        return builder.select(builder.fcmp_ordered("<", left, right), *choices)
 
-    return Vector(rows.dtype.size // 4)(rows, index), build
-
-
-@intrinsic
-def put(_context: Any, rows: Any, index: Any, value: Any) -> Any:
-    """rows[index] = value."""
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=4)
-
-    return types.void(rows, index, value), build
+    return vector(a, b, then, otherwise), build
 
 
-@intrinsic
-def add(_context: Any, rows: Any, index: Any, value: Any) -> Any:
-    """rows[index] += value."""
+def _llvm_function(name: str) -> Any:
+    @intrinsic
+    def function(_context: Any, vector: Any) -> Any:
+        def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+            kind = ir.FunctionType(values[0].type, [values[0].type])
+            full_name = f"llvm.{name}.v{vector.width}f32"
+            return builder.call(
+                cgutils.get_or_insert_function(builder.module, kind, full_name), values
+            )
 
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values)
-        before = builder.load(address, align=4)
-        builder.store(builder.fadd(before, values[2], flags=FUSE), address, align=4)
+        return vector(vector), build
 
-    return types.void(rows, index, value), build
+    return function
+
+
+magnitude, square_root = _llvm_function("fabs"), _llvm_function("sqrt")
 
 
 @intrinsic
-def prefetch(_context: Any, rows: Any, index: Any) -> Any:
-    """Start bringing rows[index] into the cache."""
+def random_lanes(_context: Any, seed: Any, counter: Any, like: Any) -> Any:
+    """Random whole numbers in [-2**31, 2**31), as floats: lane i's depends on seed and counter + i.
 
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        byte, number = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [byte, number, number, number])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        start = builder.bitcast(_address(context, builder, signature, values), byte)
-        for offset in range(0, rows.dtype.size, 64):
-            line = builder.gep(start, [number(offset)])
-            builder.call(function, [line, number(0), number(3), number(1)])  # read, keep, data
+    The mixing is Wellons's `lowbias32`, with half of the seed put in before each product.
+    """
+    whole = ir.VectorType(INT, like.width)
 
-    return types.void(rows, index), build
+    def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        def low_half(number: Any) -> Any:
+            return repeated(builder, builder.trunc(number, INT), like.width)
 
+        keys = values[0], builder.lshr(values[0], values[0].type(32))
+        bits = builder.add(low_half(values[1]), lane_numbers(like.width))
+        for key, shift, factor in zip(keys, (16, 15), (0x7FEB352D, 0x846CA68B), strict=True):
+            bits = builder.add(bits, low_half(key))
+            bits = builder.xor(bits, builder.lshr(bits, _constant(whole, shift)))
+            bits = builder.mul(bits, _constant(whole, factor))
+        return builder.sitofp(bits, ir.VectorType(FLOAT, like.width))
 
-@intrinsic
-def zeros(_context: Any, rows: Any) -> Any:
-    """A row of zeros, as wide as those of `rows`."""
-    width = rows.dtype.size // 4
-    return Vector(width)(rows), lambda *_: ir.VectorType(FLOAT, width)(None)
+    return like(types.int64, types.int64, like), build
 
 
 @intrinsic
@@ -187,7 +182,7 @@ def exp2(_context: Any, power: Any) -> Any:
         for coefficient in 0.009675541, 0.05550713, 0.2402212, 0.69314697, 1.0:
             product = builder.fmul(series, rest, flags=FUSE)
             series = builder.fadd(product, _constant(kind, coefficient), flags=FUSE)
-        whole = _like(kind, ir.IntType(32))
+        whole = _like(kind, INT)
         bits = builder.shl(builder.bitcast(shifted, whole), _constant(whole, 23))
         return builder.fmul(series, builder.bitcast(bits, kind), flags=FUSE)
 

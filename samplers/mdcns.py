@@ -4,6 +4,7 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
+from ..kernels.distillation import divergence
 from .base import Sampler
 from .step import Step
 
@@ -36,30 +37,28 @@ class MDCNS(Sampler):
         pool = step.uniform(self.pool)
         own, other = step.score_with_target(pool), step.peer.score_with_target(pool)
         with torch.no_grad():
-            teacher = self.teacher_scale * (own + other)  # [targets, 1 + pool]
-            gap = self.divergence * (own - other).abs()
+            teacher = (own + other).mul_(self.teacher_scale)  # [targets, 1 + pool]
+            gap = (own[:, 1:] - other[:, 1:]).abs_().mul_(self.divergence)
             views = own, other, teacher
-            picks = torch.cat([step.top((view + gap)[:, 1:], self.m) for view in views], 1)
+            picks = torch.cat([step.top(view[:, 1:] + gap, self.m) for view in views], 1)
         step.negatives = pool.gather(1, picks)
 
         chosen = torch.nn.functional.pad(picks + 1, (1, 0))  # the target, then the three
-        ranking = self.ranking(step, own.gather(1, chosen), (self.alpha, self.beta, self.gamma))
-        ranking += self.ranking(step, other.gather(1, chosen), (self.beta, self.alpha, self.gamma))
-        step.log["ranking_loss"] = ranking
+        # Both models' rows: the target, its own negative, the other's and the teacher's.
+        scores = torch.cat([own.gather(1, chosen), other.gather(1, chosen[:, [0, 2, 1, 3]])])
+        step.log["ranking_loss"] = ranking = 2 * self.ranking(step, scores)
         return ranking + self.distillation(teacher, own, other) if self.mu else ranking
 
-    def ranking(self, step: Step, scores: Tensor, weights: tuple[float, ...]) -> Tensor:
+    def ranking(self, step: Step, scores: Tensor) -> Tensor:
         positive, *negatives = scores.split(1, dim=1)
-        pairs = zip(weights, negatives, strict=True)
+        pairs = zip((self.alpha, self.beta, self.gamma), negatives, strict=True)
         return torch.stack([w * step.ranking_loss(positive, s) for w, s in pairs]).sum()
 
     def distillation(self, *scores: Tensor) -> Tensor:
         """μ τ² KL(teacher ‖ model), summed over the two models."""
-        teacher, own, other = (
-            ((s if self.distil_target else s[:, 1:]) / self.tau).log_softmax(1) for s in scores
-        )
-        divergence = (teacher.exp() * (2 * teacher - (own + other))).sum()
-        return divergence * (self.mu * self.tau**2 / len(teacher))
+        teacher, own, other = (s if self.distil_target else s[:, 1:] for s in scores)
+        weight = self.mu * self.tau**2 / len(teacher)
+        return weight * divergence(teacher, own, other, tau=self.tau)
 
 
 class MDCNSText(MDCNS):

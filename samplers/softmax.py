@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, softplus
 
 from ..datasets.sequences import Sequences
+from ..kernels.softmax import full_cross_entropy
 from .base import Sampler
 from .step import Step
 
@@ -31,9 +32,7 @@ class FullSoftmax(Sampler):
     own_loss = True
 
     def loss(self, step: Step) -> Tensor:
-        masked = step.history.mask(step.n_items).scatter_(1, step.targets[:, None], False)
-        logits = (step.queries @ step.table.T).masked_fill_(masked, -torch.inf)
-        return cross_entropy(logits, step.targets)
+        return full_cross_entropy(step.queries, step.table, step.targets, step.history)
 
 
 class InBatch(Sampler):

@@ -19,6 +19,7 @@ from ...backbones.checks import leaks, mixes_windows
 from ...core.component import construct
 from ...core.errors import InputError
 from ...datasets.batches import Schedule
+from ...kernels.tape import final_backward
 from ...samplers import Step
 from ...samplers.base import why_not_saved
 from ...samplers.weights import own_weights, refuse_untrained, without_weights
@@ -136,7 +137,7 @@ class Trainer:
             loss = self.sampler.loss(step)
             if not isinstance(loss, Tensor) or loss.ndim or not loss.requires_grad:
                 raise InputError("loss(step) must return a scalar tensor that has a gradient.")
-            loss.backward()
+            final_backward(loss)
         step.log["loss"] = loss
         return step
 

@@ -123,7 +123,7 @@ def planted_recall(backbone, schedule="packed", shuffle=False):
     frame = pd.DataFrame({"user": events.users, "item": items, "time": range(len(items))})
     options = {"schedule": schedule, "window": 4, "batch": 128, "learning_rate": 0.004}
     options = {"train": options, "data": {"targets": "all"}}
-    record, _ = train(make_job("rns", backbone, dataset=frame, epochs=8, options=options))
+    record, _ = train(make_job("rns", backbone, dataset=frame, epochs=12, options=options))
     return metric("recall@5", record.ranks).mean()
 
 
