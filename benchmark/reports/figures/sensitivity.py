@@ -62,8 +62,9 @@ def sweeps(points: list[Point], metric: str, styles: dict[str, Style]) -> Pictur
                 ax.annotate(point.cell.marks, (x, y), (4, 4), textcoords="offset points")
     legend(figure, names)
     notes = [
-        "The mean over seeds, with bars of one standard deviation. A level line is a sampler that "
-        "lacks the option.",
+        "The mean over seeds, with bars of one standard deviation.",
+        *["A level line is a sampler that lacks the option."]
+        * any(p.value is None for p in points),
         *([f"{title(b)}, {loss.upper()}." for b, loss in pairs] if len(pairs) == 1 else []),
         *mark_notes(point.cell for point in points),
     ]

@@ -19,7 +19,7 @@ from .reproduction import comparable
 from .tables import stand_in_note
 
 YES, NO, UNCLEAR, NOT_RUN = "reproduced", "not reproduced", "inconclusive", "not yet run"
-ONE_SEED = "one seed, no verdict"
+ONE_SEED = "only one seed"
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def judge(view: View) -> tuple[list[Finding], Table]:
         verdicts = Counter(line["verdict"] for line in lines)
         overall = NO if verdicts[NO] else lines[0]["verdict"] if len(verdicts) == 1 else UNCLEAR
         parts = [f"reproduced in {verdicts[YES]} of {len(panels)}"]
-        parts += [f"{verdicts[v]} {v}" for v in (NO, UNCLEAR, ONE_SEED, NOT_RUN) if verdicts[v]]
+        parts += [f"{v} in {verdicts[v]}" for v in (NO, UNCLEAR, ONE_SEED, NOT_RUN) if verdicts[v]]
         if others := [facts.TITLES[panel.dataset] for panel in every if panel not in panels]:
             parts.append(f"{listed(others)} not run")
         counts = "; ".join(parts)
