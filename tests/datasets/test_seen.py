@@ -7,7 +7,8 @@ import torch
 
 from nsbench.datasets import InputError, load
 from nsbench.datasets.batches import Schedule
-from nsbench.kernels import draws, scores
+from nsbench.kernels import draws
+from nsbench.kernels.ranks import rank
 
 
 def log_of(*sequences):
@@ -48,7 +49,8 @@ def test_knowing_a_users_favourites_does_not_give_the_target_away():
     split = leave_one_out(*sequences, seen="ranked").split
     liked = np.array([np.isin(split.item_ids, items.astype(str)) for items in favourites])
     (batch,) = Schedule(split.test).evaluation()
-    ranks = scores.rank(torch.tensor(liked).float(), batch.targets, batch.history)
+    queries, table = torch.tensor(liked).float(), torch.eye(split.n_items)
+    ranks = rank(queries, table, batch.targets, batch.history)
     assert ranks.tolist() == [10] * 50  # It ties with the nine other favourites.
 
 
