@@ -81,8 +81,9 @@ class Registry:
         special: dict[str, Any] = {}
         for condition in conditions:
             special |= kind.defaults_when.get(condition, {})
-        defaults = kind.validate_options(special).model_dump(mode="json")
-        options = kind.validate_options({**special, **given}).model_dump(mode="json")
+        options = defaults = kind.validate_options(special).model_dump(mode="json")
+        if given:
+            options = kind.validate_options({**special, **given}).model_dump(mode="json")
         base = defaults | protocols.frozen_values(protocols.CURRENT, name, conditions)
         return Method(
             name=name,

@@ -1,5 +1,6 @@
 """One report: which tables a view gets, and which of them leads."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -75,13 +76,15 @@ class Report:
         return max(layouts, key=size)
 
     def _rows(self) -> tuple[list[str], list[str]]:
-        """The user's own rows, and those that figures show: theirs, those asked for, the first."""
+        """The user's own rows, and those of the figures: first theirs, then those asked for."""
         assert self.lead
         cells = [(row, cell) for found in self.lead.cells.values() for row, cell in found.items()]
         own = {row for row, cell in cells if is_plugin(cell)}
         asked = {
             row for row, cell in cells if any(r.key in self.request.keys for r in cell.records)
         }
-        run = [row for row in self.lead.rows if row in dict(cells)]
-        chosen = sorted(run, key=lambda row: (row not in own, row not in asked))[:MOST_SERIES]
+        panels = Counter(row for row, _ in cells)
+        run = [row for row in self.lead.rows if row in panels]
+        chosen = sorted(run, key=lambda row: (row not in own, row not in asked, -panels[row]))
+        chosen = chosen[:MOST_SERIES]
         return [row for row in chosen if row in own], [row for row in run if row in chosen]

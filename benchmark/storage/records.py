@@ -56,7 +56,7 @@ class Record(Stored, frozen=True):
     """Of each test target."""
     top_counts: list[NonNegativeInt] | None = Field(None, repr=False)
     """For each item, how many test targets have it in their top 10."""
-    held_out: HeldOut = Field(HeldOut(users=[]), exclude=True, repr=False)
+    held_out: HeldOut = Field(default_factory=lambda: HeldOut(users=[]), exclude=True, repr=False)
     """It has a file of its own, and the store joins the two."""
 
     @model_validator(mode="after")

@@ -3,11 +3,11 @@
 import hashlib
 import json
 import re
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import PurePath
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 OWN_LOSS = "own"
 """The loss of a sampler that ignores the axis of losses."""
@@ -17,6 +17,7 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+@cache
 def slug(text: str) -> str:
     """A part of a file name that is safe on any system."""
     return re.sub(r"[^a-z0-9+]+", "-", text.lower()).strip("-")[:40] or "x"
@@ -45,7 +46,7 @@ class Method(Group, frozen=True):
     version: str
     """A built-in's revision number, or a hash of a plug-in's code."""
     title: str = ""
-    files: dict[str, str] = {}
+    files: dict[str, str] = Field(default_factory=dict)
     """For each option that names a file, a hash of the file's content."""
 
     @property

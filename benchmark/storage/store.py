@@ -4,6 +4,7 @@ import lzma
 import re
 import uuid
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -65,7 +66,8 @@ class Store:
     def records(self, with_sources: bool = False) -> list[Record]:
         sources = self._sources.items() if with_sources else ()
         found = {r.key: _marked(r, name) for name, source in sources for r in source.records()}
-        found |= {r.key: r for r in map(self._record, self._paths("runs")) if r}
+        with ThreadPoolExecutor() as pool:  # Decompressing lets other threads run.
+            found |= {r.key: r for r in pool.map(self._record, self._paths("runs")) if r}
         return list(found.values())
 
     def failures(self) -> list[Failure]:

@@ -1,6 +1,7 @@
 """Files of one sequence a line."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,7 @@ class Lines:
     def where(self, line: int) -> str:
         return f"Line {self.numbers[line]}"
 
+    @cached_property
     def first_and_rest(self) -> tuple[pa.Array, pa.Array]:
         """Each line's first word, which a colon may end if that leaves all of them distinct."""
         by_colon = pc.extract_regex(self.texts, r"^(?P<first>[^\s:]+)\s*:(?P<rest>[^:]*)$")
@@ -69,7 +71,7 @@ def read_sequences(lines: Lines, options: DataOptions) -> Rows:
         users = pa.array(np.arange(1, len(lists) + 1)).cast(TEXT)
     else:
         form = "a user and their items on each line"
-        users, lists = lines.first_and_rest()
+        users, lists = lines.first_and_rest
     items, lengths = split_items(lists, options.missing, lines.where)
     if not len(items):
         raise InputError("No line has an item after its user. Separate them with spaces or commas.")
@@ -92,7 +94,7 @@ def read_sequences(lines: Lines, options: DataOptions) -> Rows:
 
 def _check_format(lines: Lines, lengths: Ints, form: str) -> None:
     """Refuse a file that is plainly not what `data.format` says."""
-    firsts, _ = lines.first_and_rest()
+    firsts, _ = lines.first_and_rest
     usual = np.bincount(lengths).argmax()
     if form == "items":
         in_runs = pc.mean(pc.equal(firsts[1:], firsts[:-1])).as_py() or 0

@@ -106,7 +106,7 @@ def _naming(file: str) -> Iterator[None]:
 
 def _form(name: str, lines: Lines, options: DataOptions) -> str:
     """Whether the lines of this training file start with a user, if that is certain."""
-    firsts, rests = lines.first_and_rest()
+    firsts, rests = lines.first_and_rest
     items, lengths = split_items(rests, options.missing, lines.where)
     if are_users(firsts, items, lengths):
         return "sequences"
@@ -134,7 +134,7 @@ def _form(name: str, lines: Lines, options: DataOptions) -> str:
 
 def _read_users(lines: Lines, options: DataOptions) -> Rows:
     rows = read_sequences(lines, options.model_copy(update={"format": "sequences"}))
-    user, count = Counter(lines.first_and_rest()[0].to_pylist()).most_common(1)[0]
+    user, count = Counter(lines.first_and_rest[0].to_pylist()).most_common(1)[0]
     if count > 1 and len(rows.items) > len(lines.texts):
         raise InputError(f"User {quote(user)} has {count} lines. Give each one whole sequence.")
     return rows

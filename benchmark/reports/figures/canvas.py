@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import MaxNLocator
 
 from ..captions import listed, setting
 from ..cells import Cell
@@ -75,12 +79,40 @@ class Canvas:
 
 
 def subplots(titles: Sequence[str], most: int = 3) -> tuple[Figure, list[Axes]]:
-    """A plot a title, with at most `most` in a row."""
+    """A plot a title, with at most `most` in a row.
+
+    Margins are fixed: Matplotlib's own layout takes longer than the drawing.
+    """
     rows = math.ceil(len(titles) / most)
     columns = math.ceil(len(titles) / rows)
-    figure = Figure((WIDTH, 0.7 + rows * (2.0 if columns > 2 else 2.4)), layout="constrained")
-    axes = [figure.add_subplot(rows, columns, i + 1, title=t) for i, t in enumerate(titles)]
+    width, height = WIDTH / columns, 2.1 if columns > 2 else 2.5
+    figure = Figure((WIDTH, rows * height))
+    axes = []
+    for place, title in enumerate(titles):
+        row, column = divmod(place, columns)
+        left, bottom = column * width + 0.66, (rows - 1 - row) * height + 0.48
+        axes.append(add_plot(figure, left, bottom, width - 0.74, height - 0.76))
+        axes[-1].set_title(title, y=1)  # With a place given, Matplotlib does not look for one.
+        axes[-1].yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     return figure, axes
+
+
+def add_plot(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
+    """In inches."""
+    across, up = figure.get_size_inches()
+    return figure.add_axes((left / across, bottom / up, width / across, height / up))
+
+
+def text_inches(texts: Iterable[str]) -> float:
+    """Room for the longest, in the figures' font."""
+    return (
+        0.1
+        + max(
+            text_to_path.get_text_width_height_descent(text, FontProperties(), False)[0]
+            for text in texts
+        )
+        / 72
+    )
 
 
 def legend(figure: Figure, styles: dict[str, Style], markers: bool = False) -> None:
@@ -88,8 +120,18 @@ def legend(figure: Figure, styles: dict[str, Style], markers: bool = False) -> N
         Line2D([], [], color=s.colour, ls="" if markers else s.line, marker=s.marker * markers)
         for s in styles.values()
     ]
-    columns = max(1, min(6, 100 // (max(map(len, styles)) + 7)))
-    figure.legend(handles, list(styles), loc="outside lower center", ncols=columns)
+    legend_below(figure, handles, list(styles))
+
+
+def legend_below(figure: Figure, handles: Sequence[Artist], names: list[str]) -> None:
+    """Makes the figure taller by the legend's rows."""
+    columns = max(1, min(6, 110 // (max(map(len, names)) + 7)))
+    height, added = figure.get_figheight(), 0.1 + 0.17 * math.ceil(len(names) / columns)
+    figure.set_figheight(height + added)
+    for ax in figure.axes:
+        box, scale = ax.get_position(), height / (height + added)
+        ax.set_position((box.x0, 1 - (1 - box.y0) * scale, box.width, box.height * scale))
+    figure.legend(handles, names, loc="lower center", ncols=columns, borderaxespad=0.1)
 
 
 def short(name: str) -> str:
@@ -101,6 +143,5 @@ def short(name: str) -> str:
 def save(figure: Figure, name: str, title: str, caption: str) -> Picture:
     png, pdf = io.BytesIO(), io.BytesIO()
     figure.savefig(png, format="png", dpi=170)
-    figure.set_layout_engine("none")  # Once is enough.
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return Picture(name, title, caption, png.getvalue(), pdf.getvalue())

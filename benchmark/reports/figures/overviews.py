@@ -7,7 +7,7 @@ from ..cells import Cell
 from ..layout import Layout
 from ..metrics import HEADLINE, metric_title
 from ..statistics import rank_methods
-from .canvas import WIDTH, Canvas, Picture, save
+from .canvas import WIDTH, Canvas, Picture, add_plot, save, text_inches
 
 
 def independent_datasets(canvas: Canvas) -> list[dict[str, Cell]]:
@@ -30,13 +30,14 @@ def ranks(canvas: Canvas) -> Picture | None:
     found = rank_methods(np.array([[c[name].mean(HEADLINE) for name in names] for c in datasets]))
     order, difference = np.argsort(found.mean_ranks), found.critical_difference
     ranks = found.mean_ranks[order]
-    figure = Figure((WIDTH, 1.1 + 0.22 * len(names)), layout="constrained")
-    ax = figure.add_subplot(xlabel="Mean rank (1 is best)", ylim=(-0.6, len(names) - 0.4))
+    titles = [f"{canvas.title(names[i])} ({found.mean_ranks[i]:.1f})" for i in order]
+    figure, left = Figure((WIDTH, 0.8 + 0.22 * len(names))), text_inches(titles) + 0.1
+    ax = add_plot(figure, left, 0.48, WIDTH - left - 0.1, 0.22 * len(names))
+    ax.set(xlabel="Mean rank (1 is best)", ylim=(-0.6, len(names) - 0.4))
     for y, (index, rank) in enumerate(zip(order, ranks, strict=True)):
         style = canvas.styles[names[index]]
         ax.plot([rank - difference / 2, rank + difference / 2], [y, y], color=style.colour, lw=1.5)
         ax.plot(rank, y, style.marker, color=style.colour, ms=7)
-    titles = [f"{canvas.title(names[i])} ({found.mean_ranks[i]:.1f})" for i in order]
     ax.set_yticks(range(len(names)), titles)
     ax.set_xticks(range(1, len(names) + 1))
     ax.invert_yaxis()

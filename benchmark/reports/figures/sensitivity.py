@@ -80,7 +80,7 @@ def trials(view: View, styles: dict[str, Style], name: str) -> Picture | None:
     titles = [
         f"{view.title('sampler', row)}, {view.title('dataset', p.dataset)}" for p, row in places
     ]
-    figure, axes = subplots([*map(short, titles)], most=4 if len(shown) > 9 else 3)
+    figure, axes = subplots([*map(short, titles)], most=3)
     for ax, (tuning, key), (_, row) in zip(axes, shown, places, strict=True):
         values, style = [trial.settings.value(key) for trial in tuning.trials], styles[row]
         levels = _axis(ax, values, key)

@@ -2,19 +2,17 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import (
     FuncFormatter,
     LogLocator,
     MaxNLocator,
-    NullFormatter,
     PercentFormatter,
 )
 
 from ..captions import listed
 from ..cells import Cell, usual_hardware
 from ..metrics import HEADLINE
-from .canvas import WIDTH, Canvas, Picture, save, short, subplots
+from .canvas import Canvas, Picture, save, short, subplots
 
 DIAGNOSTICS = {
     "hardness": "Items outscored",
@@ -84,7 +82,7 @@ def time(canvas: Canvas) -> Picture | None:
         ax.margins(0.1)
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=6))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        ax.xaxis.set_minor_formatter(NullFormatter())
+        ax.minorticks_off()
     canvas.legend(figure, drawn, markers=True)
     caption = f"Training time at the fastest seed's pace, without validation. {canvas.setting}"
     if elsewhere:
@@ -105,14 +103,15 @@ def validation(canvas: Canvas) -> Picture:
 def diagnostics(canvas: Canvas) -> Picture | None:
     if not any("hardness" in c.first.curves for p in canvas.cells.values() for c in p.values()):
         return None
-    figure = Figure((WIDTH, 0.9 + 1.8 * len(canvas.cells)), layout="constrained")
-    grid, drawn = figure.subplots(len(canvas.cells), 3, squeeze=False), []
-    for axes, (dataset, cells) in zip(grid, canvas.cells.items(), strict=True):
+    figure, plots = subplots([*DIAGNOSTICS.values()] * len(canvas.cells))
+    drawn = []
+    for place, (dataset, cells) in enumerate(canvas.cells.items()):
+        axes = plots[3 * place : 3 * place + 3]
         axes[0].set_ylabel(dataset)
-        for ax, (curve, title) in zip(axes, DIAGNOSTICS.items(), strict=True):
+        for ax, curve in zip(axes, DIAGNOSTICS, strict=True):
             drawn += _curves(canvas, ax, cells, curve)
             ax.yaxis.set_major_formatter(PercentFormatter(1))
-            ax.set(title=title, xlabel="Epoch")
+            ax.set(xlabel="Epoch")
             if curve == "coverage":  # A difference of a few items must not fill the panel.
                 ax.set_ylim(min(ax.get_ylim()[0], 0.9), 1.005)
     canvas.legend(figure, drawn)

@@ -8,7 +8,17 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..figures.canvas import WIDTH, Canvas, Picture, save, short, subplots
+from ..figures.canvas import (
+    WIDTH,
+    Canvas,
+    Picture,
+    add_plot,
+    legend_below,
+    save,
+    short,
+    subplots,
+    text_inches,
+)
 from ..metrics import HEADLINE
 from ..statistics import percent_change
 from ..table import signed
@@ -33,7 +43,7 @@ def losses(canvas: Canvas) -> Picture | None:
         )
         ax.set(xlabel="Epoch", ylabel="Loss")
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    legend_below(figure, *axes[0].get_legend_handles_labels())
     caption = f"Summed over the two models, and averaged over seeds. {canvas.setting}"
     return save(figure, "figure3", "MDCNS's losses by epoch", caption)
 
@@ -52,16 +62,16 @@ def gains(view: View, rows: list[str]) -> Picture | None:
     frame = pd.DataFrame(changes, index=rows).T.dropna(axis=1, how="all")
     if frame.empty:
         return None
-    figure = Figure((WIDTH, 1.3 + 0.21 * len(frame)), layout="constrained")
-    ax, limit = figure.add_subplot(), max(1, float(np.nanquantile(frame.abs(), 0.95)))
+    titles = [short(view.title("sampler", row)) for row in frame.columns]
+    left, slant = text_inches(map(short, frame.index)), 0.71 * text_inches(titles)
+    figure = Figure((WIDTH, 0.45 + slant + 0.21 * len(frame)))
+    ax = add_plot(figure, left, 0.3, WIDTH - left - max(0.1, slant - 0.2), 0.21 * len(frame))
+    limit = max(1, float(np.nanquantile(frame.abs(), 0.95)))
     ax.pcolormesh(frame, cmap=sns.color_palette("vlag_r", as_cmap=True), vmin=-limit, vmax=limit)
     for (y, x), value in np.ndenumerate(frame.to_numpy()):
         text = signed(value, "+z.0f") + marks.get((frame.index[y], frame.columns[x]), "")
         colour = "white" if abs(value) > 0.7 * limit else "black"
-        ax.text(
-            x + 0.5, y + 0.5, text, ha="center", va="center", color=colour, size=7, in_layout=False
-        )
-    titles = [short(view.title("sampler", row)) for row in frame.columns]
+        ax.text(x + 0.5, y + 0.5, text, ha="center", va="center", color=colour, size=7)
     ax.set_xticks(np.arange(frame.shape[1]) + 0.5, titles, **SLANTED)
     ax.set_yticks(np.arange(len(frame)) + 0.5, [*map(short, frame.index)])
     ax.xaxis.tick_top()
