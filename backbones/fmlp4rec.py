@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..datasets.batches import Batch
-from ..kernels import at_targets, causal_convolution
+from ..kernels import at_targets, convolution
 from .base import INIT_STD
 from .layers import Mixer, PositionalBackbone
 
@@ -25,13 +25,9 @@ class Filter(Mixer):
         self.spectrum = nn.Parameter(torch.randn(window // 2 + 1, width, 2) * INIT_STD)
 
     def forward(self, x: Tensor, batch: Batch, rate: float, last: bool) -> Tensor:
-        spectrum = torch.view_as_complex(self.spectrum)
-        if batch.padded:
-            windows = torch.fft.rfft(x.unflatten(0, (-1, self.window)), dim=1)
-            mixed = torch.fft.irfft(windows * spectrum, self.window, dim=1).flatten(0, 1)
-        else:
-            mixed = causal_convolution(x, torch.fft.irfft(spectrum, self.window, dim=0), batch)
+        taps = torch.fft.irfft(torch.view_as_complex(self.spectrum), self.window, dim=0)
+        mixed = convolution(x, taps, batch, circular=batch.padded)
         return at_targets(mixed, batch) if last else mixed
 
     def only_kernels(self, batch: Batch) -> bool:
-        return not batch.padded
+        return True

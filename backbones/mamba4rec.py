@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from ..datasets.batches import Batch
-from ..kernels import at_targets, causal_convolution, one_node, selective_scan, silu
+from ..kernels import at_targets, convolution, one_node, selective_scan, silu
 from .base import Backbone
 from .layers import AddNorm, Blocks, Linear, Mixer
 
@@ -47,7 +47,7 @@ class Mamba(Mixer):
         self.out = Linear(inner, width, False)
 
     def forward(self, x: Tensor, batch: Batch, rate: float, last: bool) -> Tensor:
-        u = silu(causal_convolution(self.to_x(x), self.taps, batch), self.taps_bias)
+        u = silu(convolution(self.to_x(x), self.taps, batch), self.taps_bias)
         a, gate = -self.log_rates.exp(), self.to_gate(x)
         y = selective_scan(u, self.select(u), gate, self.to_delta, a, self.skip, batch)
         return self.out(at_targets(y, batch) if last else y)

@@ -2,7 +2,7 @@
 
 from .activations import silu, unit_elu
 from .attention import attention
-from .convolution import causal_convolution
+from .convolution import convolution
 from .dropout import dropout
 from .feed_forward import feed_forward
 from .gru import gru
@@ -17,7 +17,7 @@ __all__ = [
     "add_norm",
     "at_targets",
     "attention",
-    "causal_convolution",
+    "convolution",
     "dropout",
     "feed_forward",
     "gru",

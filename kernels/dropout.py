@@ -6,10 +6,10 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor
 
-from .jit import Array, empty, fused, inline, kernel, new_seed, prange, share
+from .jit import Array, empty, fused, inline, kernel, prange, share
 from .memory import Rows, put, row, width_of
 from .processor import LANES
-from .tape import Result, Variable, run
+from .tape import Result, Variable, next_seed, run
 from .vectors import if_less, random_lanes
 
 Noise = tuple[int, float]
@@ -24,7 +24,7 @@ def dropout(x: Tensor, rate: float) -> Tensor:
 
 
 def new_noise(rate: float) -> Noise:
-    return new_seed() if rate else 0, float(rate)
+    return next_seed() if rate else 0, float(rate)
 
 
 def in_runs(array: Array) -> Array:

@@ -159,3 +159,13 @@ def random_bits(seed: int, counter: int) -> np.uint64:
 def sigmoid(x: Any) -> Any:
     """Of a row."""
     return 1 / (1 + exp2(larger(x, -80) * -LOG2_E))
+
+
+@inline
+def softplus(x: Any) -> Any:
+    """Of a row."""
+    small = exp2(larger(x, 0 - x) * -LOG2_E)
+    s = small / (2 + small)  # log(1 + small) = 2 artanh(s), and s is at most 1/3
+    q = s * s
+    series = 2 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * (2 / 9 + q * (2 / 11)))))
+    return larger(x, 0) + s * series

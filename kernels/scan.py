@@ -9,10 +9,21 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..datasets.batches import Batch
-from .jit import LOG2_E, Array, empty, fused, inline, kernel, prange, sigmoid, sums_by_thread
+from .jit import (
+    LOG2_E,
+    Array,
+    empty,
+    fused,
+    inline,
+    kernel,
+    prange,
+    sigmoid,
+    softplus,
+    sums_by_thread,
+)
 from .memory import Rows, add, put, row, zeros
 from .tape import Result, Variable, run
-from .vectors import exp2, larger, total
+from .vectors import exp2, total
 
 GROUP = 32
 
@@ -91,15 +102,6 @@ def _before_softplus(selection: Array, weights: Rows, states: int, t: int, g: in
     return out
 
 
-@inline
-def _softplus(x: Any) -> Any:
-    small = exp2(larger(x, 0 - x) * -LOG2_E)
-    s = small / (2 + small)  # log(1 + small) = 2 artanh(s), and s is at most 1/3
-    q = s * s
-    series = 2 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * (2 / 9 + q * (2 / 11)))))
-    return larger(x, 0) + s * series
-
-
 @kernel
 def _forward(
     parts: int, u: Rows, selection: Array, gate: Rows, weights: Rows, offsets: Array,
@@ -111,7 +113,7 @@ def _forward(
         for task in range(np.int64(p), (len(offsets) - 1) * groups, parts):
             window, g = divmod(task, groups)
             for t in range(offsets[window], offsets[window + 1]):
-                put(delta, (t, g), _softplus(_before_softplus(selection, weights, states, t, g)))
+                put(delta, (t, g), softplus(_before_softplus(selection, weights, states, t, g)))
             for t in range(offsets[window], offsets[window + 1]):
                 at = t, g
                 push, power = row(delta, at) * row(u, at), row(delta, at) * LOG2_E
@@ -153,12 +155,12 @@ def _backward(
                     put(notes, (p, i, DDELTA), zeros(u))
                 for n in range(states):  # Each state is computed again, then walked back.
                     rate, state = row(weights, (n, g)) * LOG2_E, zeros(u)
+                    for i in range(1, length):
+                        put(notes, (p, i, DECAY), exp2(row(notes, (p, i, DELTA)) * rate))
                     for i in range(length):
                         t = np.uint64(first + i)
                         if i:
-                            decay = exp2(row(notes, (p, i, DELTA)) * rate)
-                            state *= decay
-                            put(notes, (p, i, DECAY), decay)
+                            state *= row(notes, (p, i, DECAY))
                             put(notes, (p, i, KEPT), state)
                         state += row(notes, (p, i, PUSH)) * b[t, n]
                         dc[t, n] += total(row(notes, (p, i, DY)) * state)

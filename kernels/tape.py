@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .jit import Array, as_array, cleared
+from .jit import Array, as_array, cleared, new_seed
 
 Backward = Callable[[Array], None]
 Result = tuple[Array, Backward]
@@ -61,6 +61,7 @@ class _Tape:
     def __init__(self) -> None:
         self.inputs: dict[int, tuple[Tensor, Variable]] = {}
         self.steps: list[tuple[Variable, Backward]] = []
+        self.seeds: list[int] = []
 
     def variable(self, tensor: Tensor) -> Variable:
         if id(tensor) not in self.inputs:
@@ -105,6 +106,15 @@ def run(
         arguments = tuple(a.view_as(a) for a in arguments) if repeats else arguments
     tape = _Tape()
     return tape.tensor(tape.record(operation, arguments, options), plain)
+
+
+def next_seed() -> int:
+    """From torch's global generator. Inside `one_node`, several are drawn at once."""
+    if not (tape := _open_tape.get()):
+        return new_seed()
+    if not tape.seeds:
+        tape.seeds = torch.randint(2**62, (16,), device="cpu").tolist()
+    return tape.seeds.pop()
 
 
 @contextmanager

@@ -8,17 +8,21 @@ from collections.abc import Callable
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from ..kernels.softplus import softplus_loss
+
 
 def bce(positive: Tensor, negative: Tensor, weights: Tensor | None = None) -> Tensor:
     """Binary cross-entropy; the negatives' terms are summed."""
-    terms = softplus(negative) if weights is None else weights * softplus(negative)
-    return (softplus(-positive).sum() + terms.sum()) / len(positive)
+    if weights is None:
+        return softplus_loss(positive, negative, pairwise=False)
+    return (softplus(-positive).sum() + (weights * softplus(negative)).sum()) / len(positive)
 
 
 def bpr(positive: Tensor, negative: Tensor, weights: Tensor | None = None) -> Tensor:
     """Bayesian personalised ranking (Rendle et al., UAI 2009); the terms are averaged."""
-    terms = softplus(negative - positive)
-    return terms.mean() if weights is None else (weights * terms).sum() / len(positive)
+    if weights is None:
+        return softplus_loss(positive, negative, pairwise=True)
+    return (weights * softplus(negative - positive)).sum() / len(positive)
 
 
 LOSSES: dict[str, Callable[..., Tensor]] = {"bce": bce, "bpr": bpr}

@@ -251,7 +251,7 @@ class Step:
     def loss(self, negatives: Tensor, weights: Tensor | None = None) -> Tensor:
         """The run's ranking loss against these negative items."""
         both = self.score_with_target(negatives)
-        positive, negative = both[:, :1], both[:, 1:]
+        positive, negative = both.split_with_sizes([1, both.shape[1] - 1], dim=1)
         if self._are_shared(negatives):
             negative = negative.masked_fill(self.seen(negatives), -torch.inf)
         else:

@@ -1,5 +1,7 @@
 """Each kernel's values and gradients against its plain torch version."""
 
+from functools import partial
+
 import pytest
 import torch
 from helpers import one_batch, random_lists
@@ -11,9 +13,11 @@ from nsbench.kernels.activations import gelu
 from nsbench.kernels.adam import adam_step
 from nsbench.kernels.distillation import divergence
 from nsbench.kernels.softmax import full_cross_entropy
+from nsbench.kernels.softplus import softplus_loss
 
 # The sequence of 54 has windows that hold one target each, as in evaluation.
 BATCH = one_batch(random_lists([2, 9, 54, 4, 20, 3], 200), 200)
+PADDED = one_batch(random_lists([6], 200), 200, window=7, prefix=True, pad=True)
 TOKENS, TARGETS = len(BATCH.items), len(BATCH.targets)
 
 
@@ -28,7 +32,7 @@ def attention(width=64, heads=2, **options):
 
 def convolution(lags, channels):
     x, taps = leaf(TOKENS, channels), leaf(lags, channels)
-    return lambda: kernels.causal_convolution(x, taps, BATCH), [x, taps]
+    return lambda: kernels.convolution(x, taps, BATCH), [x, taps]
 
 
 def gru(width):
@@ -89,7 +93,10 @@ CASES = {
     "linear attention": lambda: attention(softmax=False),
     "attention at the targets": lambda: attention(softmax=True, only_targets=True),
     "short convolution": lambda: convolution(4, 128),
-    "long convolution, odd case": lambda: convolution(50, 64),
+    "long convolution": lambda: convolution(50, 128),
+    "circular convolution": lambda: of(
+        lambda *both: kernels.convolution(*both, PADDED, circular=True), (5 * 7, 128), (7, 128)
+    ),
     "gru": lambda: gru(64),
     "scan": lambda: scan(128),
     "add_norm": lambda: add_norm(64),
@@ -104,6 +111,8 @@ CASES = {
     "unit_elu": lambda: of(lambda qkv: kernels.unit_elu(qkv, 2), (TOKENS, 192)),
     "look_up": lambda: of(lambda table: kernels.look_up(table, BATCH.items), (200, 64)),
     "score": lambda: of(lambda *both: scores.score(*both, ITEMS), (TOKENS, 64), (30, 64)),
+    "bce": lambda: of(partial(softplus_loss, pairwise=False), (TOKENS, 1), (TOKENS, 3), scale=9),
+    "bpr": lambda: of(partial(softplus_loss, pairwise=True), (TOKENS, 1), (TOKENS, 3), scale=9),
     "divergence": lambda: distil(101),
     "divergence, odd pool": lambda: distil(2),
     "full cross-entropy": lambda: of(
