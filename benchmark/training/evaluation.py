@@ -8,6 +8,8 @@ from ...datasets.batches import Schedule
 from ...datasets.sequences import Ints
 from ...kernels.ranks import rank
 
+TOKENS = 4096  # a batch: few calls, while its activations still fit in the cache
+
 
 @torch.no_grad()
 def rank_targets(model: Backbone, schedule: Schedule) -> Ints:
@@ -17,7 +19,7 @@ def rank_targets(model: Backbone, schedule: Schedule) -> Ints:
     # Made once: small results kept between large scratch tensors fragment the heap.
     ranks = table.new_empty(len(schedule.targets), dtype=torch.int64)
     finite = table.sum() * 0
-    for batch in schedule.evaluation():
+    for batch in schedule.evaluation(TOKENS):
         queries = model.queries(batch)
         finite += queries.sum() * 0
         ranks[batch.target_ids] = rank(queries, table, batch.targets, batch.history)
