@@ -1,77 +1,88 @@
 """`--report-only`: reports on the stored runs that a command names."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from ..core.errors import InputError
+from ..core.errors import InputError, unknown
 from ..core.terminal import Terminal
+from ..datasets.options import DataOptions, Preparation
 from .reports.metrics import checked_metrics
-from .reports.writing import write_reports
+from .reports.writing import Filter, Versions, write_reports
 from .storage.protocols import CURRENT
-from .storage.settings import OWN_LOSS, Settings, Setup
+from .storage.settings import OWN_LOSS, Settings, Setup, digest
 from .storage.store import Store
 
-Filter = Callable[[Settings], bool]
+if TYPE_CHECKING:
+    from .plugins.registry import Registry
+
+READING_OPTIONS = DataOptions.model_fields.keys() - Preparation.model_fields.keys()
 
 
 def report_only(request: dict[str, Any], reports: Path, console: Terminal) -> None:
     """`request` has the keywords of `api.session`. Only grids and plug-ins need torch."""
-    reuse, study, versions = request.get("reuse", []), None, {}
-    wanted: Filter = _named_by_flags(request)
     if request.keys() & {"grid", "sweep"}:
         from .api import session
 
         asked = session(**request)
-        reuse, study = asked.reuse, asked.study.study(with_data=False)
-        registry, setups = asked.planner.registry, [plan.setup for plan in asked.plans]
-        wanted = _like(setups, any_options=any(plan.budget for plan in asked.plans))
-    elif "plugins" in request:
-        from .plugins.registry import Registry
+        store = _store(request["results"], asked.reuse, console)
+        study, versions = asked.study.study(with_data=False), _versions(asked.planner.registry)
+        wanted = _in_grid([plan.setup for plan in asked.plans])
+        budget = asked.plans[0].budget if asked.plans else None
+    else:
+        store = _store(request["results"], request.get("reuse", []), console)
+        study, versions = next(iter(store.studies()), None), {}
+        wanted, budget = _named_by_flags(request, store), request.get("tune")
+        if "plugins" in request:
+            from .plugins.registry import Registry
 
-        registry = Registry(request["plugins"])
-    if request.keys() & {"grid", "sweep", "plugins"}:
-        given = [name for names in registry.given for name in names]
-        versions = {(CURRENT, name): registry.versions[name] for name in given}
-
-    store = Store(request["results"], console.say, read_only=True, reuse=reuse)
-    if not (records := store.records(with_sources=True)):
-        raise InputError(f"{store.folder} holds no runs. Name the folder with --results.")
-    chosen = [record for record in records if wanted(record.settings)]
-    if not chosen:
-        raise InputError(f"None of the {len(records)} runs in {store.folder} is among those named.")
-    if not request.keys() & {"grid", "sweep"}:
-        study = next(iter(store.studies()), None)
+            versions = _versions(Registry(request["plugins"]))
+    metrics = checked_metrics(request.get("metrics", []))
     write_reports(
         store,
         reports,
         console,
-        records=chosen,
+        wanted=wanted,
         study=study,
-        metrics=checked_metrics(request.get("metrics", [])),
+        metrics=metrics,
         versions=versions,
-        budget=request.get("tune"),
-        narrowed=len(chosen) < len(records),
+        budget=budget,
     )
 
 
-def _like(setups: list[Setup], any_options: bool) -> Filter:
-    """The runs of a grid, under any protocol. Tuning may have chosen other options and losses."""
+def _store(results: Path, reuse: Iterable[str | Path], console: Terminal) -> Store:
+    store = Store(results, console.say, read_only=True, reuse=reuse)
+    if not store.records(with_sources=True):
+        raise InputError(f"{results} holds no runs. Name the folder with --results.")
+    return store
+
+
+def _versions(registry: "Registry") -> Versions:
+    """Of the plug-ins that the command gave."""
+    return {(CURRENT, name): registry.versions[name] for names in registry.given for name in names}
+
+
+def _in_grid(setups: list[Setup]) -> Filter:
+    """Under any protocol."""
 
     def mark(s: Setup) -> tuple[Any, ...]:
-        if any_options:
-            return s.dataset, s.backbone.name, s.sampler.name, s.seed
-        return s.dataset, s.loss, s.seed, str([m.identity for m in s.methods]), *s.train.spelt()
+        return s.dataset, s.loss, s.seed, digest([m.identity for m in s.methods]), s.changes
 
     marks = set(map(mark, setups))
     return lambda settings: mark(settings) in marks
 
 
-def _named_by_flags(request: dict[str, Any]) -> Filter:
+def _named_by_flags(request: dict[str, Any], store: Store) -> Filter:
     options = dict(request.get("options", {}))
     options |= {"train.epochs": request["epochs"]} if "epochs" in request else {}
+    # How a file was read is not stored.
+    options = {k: v for k, v in options.items() if k.removeprefix("data.") not in READING_OPTIONS}
+    if options:
+        known = {key for r in store.records(with_sources=True) for key in r.settings.values}
+        for key in options.keys() - known:
+            raise unknown("option of the stored runs,", key, known)
     datasets = {_dataset_name(given) for given in request.get("datasets", [])}
 
     def wanted(s: Settings) -> bool:
@@ -80,7 +91,7 @@ def _named_by_flags(request: dict[str, Any]) -> Filter:
         return (
             (not datasets or s.dataset in datasets)
             and all(value in request.get(axis, [value]) for axis, value in axes.items())
-            and all(_has(s, key, value) for key, value in options.items())
+            and all(_same(s.values[key], options[key]) for key in options.keys() & s.values.keys())
         )
 
     return wanted
@@ -95,12 +106,10 @@ def _dataset_name(given: str) -> str:
     return dataset_name(given)
 
 
-def _has(settings: Settings, key: str, given: Any) -> bool:
-    """True also where the option does not concern the run."""
-    try:
-        stored = settings.value(key)
-    except KeyError:
-        return True
+def _same(stored: Any, given: Any) -> bool:
+    """`given` is as the command line has it. A file is stored with its full path."""
+    if isinstance(stored, str) and isinstance(given, str):
+        return stored in (given, str(Path(given).absolute()))
     try:
         return bool(TypeAdapter(type(stored)).validate_python(given) == stored)
     except ValidationError:

@@ -32,9 +32,7 @@ class Component:
     @classmethod
     def file_options(cls) -> list[str]:
         """The options of type `Path`, which name files of side information."""
-        return [
-            name for name, hint in _option_types(cls).items() if Path in (hint, *get_args(hint))
-        ]
+        return [name for name, hint in _option_types(cls).items() if _has_paths(hint)]
 
     def _take_options(self, given: Mapping[str, Any]) -> None:
         """Options that `construct` has already set keep their values."""
@@ -71,6 +69,11 @@ def _option_types(kind: Any) -> dict[str, Any]:
             if name not in ("name", "title") and not name.startswith("_") and _can_be_set(hint)
         }
     return kind._option_types
+
+
+def _has_paths(hint: Any) -> bool:
+    """Also as `Path | None` or `list[Path]`."""
+    return hint is Path or (get_origin(hint) is not dict and any(map(_has_paths, get_args(hint))))
 
 
 def _can_be_set(hint: Any) -> bool:

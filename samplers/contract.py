@@ -19,7 +19,7 @@ from ..datasets.sequences import Sequences, Targets
 from .base import Sampler, why_not_saved
 from .losses import LOSSES
 from .step import Step
-from .weights import own_weights, refuse_untrained, without_weights
+from .weights import own_weights, refuse_untrained, state_to_save, weights_to_train
 
 WIDTH = 64
 
@@ -85,8 +85,9 @@ class SamplerContract:
         steps = [step for epoch in (0, 1) for step in trial.epoch(epoch)]
         torch.stack([step.log["loss"] for step in steps]).sum().backward()
         refuse_untrained(trial.sampler, [*weights.parameters(), trial.tables])
-        for weight in weights.parameters():
-            assert not weight.requires_grad or (weight.grad is not None and weight.grad.any()), (
+        for weight in weights_to_train(trial.sampler):
+            gets_gradient = weight.grad is not None and weight.grad.any()
+            assert gets_gradient, (
                 f"a weight of the shape {list(weight.shape)} gets no gradient, so it never moves. "
                 "select() runs without gradients: use it in loss(), or freeze it with "
                 "requires_grad_(False)"
@@ -112,11 +113,11 @@ class SamplerContract:
     def test_saved_state_resumes_exactly(self) -> None:
         unbroken, resumed = self.trial(), self.trial()
         unbroken.losses(0, 1)
-        state = copy.deepcopy(dict(without_weights(unbroken.sampler.state())))
+        state = copy.deepcopy(state_to_save(unbroken.sampler))
         own_weights(resumed.sampler).load_state_dict(own_weights(unbroken.sampler).state_dict())
         resumed.sampler.restore(state)
         assert resumed.losses(2, 3) == unbroken.losses(2, 3), "state() leaves something out"
-        if why := why_not_saved(without_weights(unbroken.sampler.state()), unbroken.tables):
+        if why := why_not_saved(state_to_save(unbroken.sampler), unbroken.tables):
             warnings.warn(why, stacklevel=1)
 
     def test_every_value_of_the_search_space_runs(self) -> None:

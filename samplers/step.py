@@ -252,9 +252,9 @@ class Step:
         """The run's ranking loss against these negative items."""
         both = self.score_with_target(negatives)
         positive, negative = both.split_with_sizes([1, both.shape[1] - 1], dim=1)
-        if self._are_shared(negatives):
+        if len(negatives) == 1:
             negative = negative.masked_fill(self.seen(negatives), -torch.inf)
-        else:
+        if not self._are_shared(negatives):
             self.negatives = negatives
         return self.ranking_loss(positive, negative, weights)
 

@@ -1,12 +1,15 @@
 """A sampler's own weights: the modules and parameters among its attributes."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
 from ..core.errors import InputError
+
+if TYPE_CHECKING:
+    from .base import Sampler
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -26,8 +29,22 @@ def own_weights(sampler: object) -> nn.Module:
     return nn.ModuleList([*modules, parameters])
 
 
-def without_weights(state: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A sampler's state, less the attributes that `own_weights` saves."""
+def weights_to_train(sampler: object) -> list[nn.Parameter]:
+    """All but those that are frozen, or that an optimiser of the sampler's own holds."""
+    held = _held_by_own_optimisers(sampler)
+    return [w for w in own_weights(sampler).parameters() if w.requires_grad and id(w) not in held]
+
+
+def _held_by_own_optimisers(sampler: object) -> set[int]:
+    optimisers = [
+        leaf for leaf in _leaves(vars(sampler)) if isinstance(leaf, torch.optim.Optimizer)
+    ]
+    return {id(w) for each in optimisers for group in each.param_groups for w in group["params"]}
+
+
+def state_to_save(sampler: "Sampler") -> dict[str, Any]:
+    """Its state, less what `own_weights` saves and the files that its options name."""
+    state = sampler.state()
     if type(state) is not dict:
         return state
 
@@ -35,14 +52,13 @@ def without_weights(state: Mapping[str, Any]) -> Mapping[str, Any]:
         kinds = {isinstance(leaf, nn.Module | nn.Parameter) for leaf in _leaves(value)}
         return kinds == {True}
 
-    return {name: value for name, value in state.items() if not only_weights(value)}
+    files = sampler.file_options()
+    return {k: v for k, v in state.items() if k not in files and not only_weights(v)}
 
 
 def refuse_untrained(sampler: object, trained: Iterable[Tensor]) -> None:
     """After a backward pass: nothing that got a gradient may be unknown to the optimiser."""
-    if any(isinstance(leaf, torch.optim.Optimizer) for leaf in _leaves(vars(sampler))):
-        return  # It trains them itself.
-    known = set(map(id, trained))
+    known = set(map(id, trained)) | _held_by_own_optimisers(sampler)
     for name, value in vars(sampler).items():
         for leaf in _leaves(value):
             for tensor in leaf.parameters() if isinstance(leaf, nn.Module) else [leaf]:

@@ -1,7 +1,7 @@
 """From what a user asks for to the runs that answer it, checked before any of them trains."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -49,18 +49,6 @@ class Planner:
     unavailable: dict[str, str] = field(default_factory=dict)
     """Why each data set that cannot be had cannot."""
     _loaded: dict[tuple[str, DataOptions], Dataset] = field(default_factory=dict)
-
-    def plans(self, blocks: Iterable[Block]) -> list[Plan]:
-        """The distinct plans: the paper's first, and among those the first seeds first."""
-        published = {row.cell for row in facts.rows()}
-        found: dict[tuple[str, int], tuple[tuple[bool, int], Plan]] = {}
-        for block in blocks:
-            for plan in self.expand(block):
-                s = plan.setup
-                cell = s.dataset, s.backbone.name, s.loss, s.sampler.name
-                order = cell not in published, block.seeds.index(s.seed)
-                found.setdefault((plan.family, s.seed), (order, plan))
-        return [plan for _, plan in sorted(found.values(), key=lambda entry: entry[0])]
 
     def expand(self, block: Block) -> Iterator[Plan]:
         if block.search and not block.tune:
@@ -121,10 +109,10 @@ class Planner:
     def job(self, plan: Plan) -> Job | None:
         if not (data := self._load(plan.setup.dataset, plan.data)):
             return None
-        settings = Settings(**_fields(plan.setup), fingerprint=data.split.fingerprint)
+        settings = Settings(**plan.setup.fields(), fingerprint=data.split.fingerprint)
         sampler = self.registry.sampler(settings.sampler.name)
         models = tuple(self.registry.backbone(model.name) for model in settings.models)
-        return Job(settings, data.split, data.summary, sampler, models)
+        return Job(settings, data.split, data.summary, sampler, models, self.registry.folders)
 
     def _load(self, name: str, options: DataOptions) -> Dataset | None:
         if (name, options) not in self._loaded and name not in self.unavailable:
@@ -169,12 +157,21 @@ class Planner:
         return sections
 
 
+def in_running_order(plans: Iterable[Plan]) -> list[Plan]:
+    """The distinct plans: the paper's first, and among those the first seeds first."""
+    published, turns = {row.cell for row in facts.rows()}, Counter[str]()
+    found: dict[tuple[str, int], tuple[tuple[bool, int], Plan]] = {}
+    for plan in plans:
+        s = plan.setup
+        if (plan.family, s.seed) not in found:
+            cell = s.dataset, s.backbone.name, s.loss, s.sampler.name
+            found[plan.family, s.seed] = (cell not in published, turns[plan.family]), plan
+            turns[plan.family] += 1
+    return [plan for _, plan in sorted(found.values(), key=lambda entry: entry[0])]
+
+
 def with_seed(plan: Plan, seed: int) -> Plan:
-    return replace(plan, setup=Setup(**_fields(plan.setup) | {"seed": seed}))
-
-
-def _fields(setup: Setup) -> dict[str, Any]:
-    return {name: getattr(setup, name) for name in Setup.model_fields}
+    return replace(plan, setup=plan.setup.with_seed(seed))
 
 
 @cache

@@ -24,4 +24,6 @@ class Plan:
     @cached_property
     def family(self) -> str:
         """The same for plans that differ only in their seed."""
-        return json.dumps([self.setup.treatment, vars(self.data), self.budget, self.search])
+        fixed = sorted(key for key in self.given if key.startswith(f"{self.setup.sampler.name}."))
+        tuning = [self.budget, self.search, fixed] if self.budget else None
+        return json.dumps([self.setup.treatment, vars(self.data), tuning], default=str)

@@ -14,7 +14,7 @@ MOST_POINTS = 2**12
 
 
 def space_of(plan: Plan, planner: Planner) -> dict[str, list[Any]]:
-    """What every sampler searches comes first, so that all try those values in the same order."""
+    """What every sampler searches, then the sampler's own options."""
     setup, name = plan.setup, plan.setup.sampler.name
     groups = {"train", *(method.name for method in setup.methods)}
     space = {
@@ -26,7 +26,7 @@ def space_of(plan: Plan, planner: Planner) -> dict[str, list[Any]]:
         if f"{name}.{option}" not in plan.given:
             space.setdefault(f"{name}.{option}", list(values))
     return {
-        key: [_changed(plan, {key: value}, planner).setup.value(key) for value in values]
+        key: [_changed(plan, {key: value}, planner).setup.values[key] for value in values]
         for key, values in space.items()
     }
 
@@ -48,14 +48,33 @@ def spread(sizes: list[int]) -> Iterator[tuple[int, ...]]:
 
 def trials(plan: Plan, planner: Planner) -> list[Plan]:
     """The default, then points spread over the space. A larger budget only adds to them."""
-    space, found = space_of(plan, planner), {plan.setup.treatment: plan}
-    for place in spread([len(values) for values in space.values()]) if space else ():
+    found = {plan.setup.treatment: plan}
+    for values in _points(plan, space_of(plan, planner)):
         if len(found) >= (plan.budget or 1):
             break
-        values = {key: space[key][index] for key, index in zip(space, place, strict=True)}
         trial = _changed(plan, values, planner)
         found.setdefault(trial.setup.treatment, trial)
     return list(found.values())
+
+
+def _points(plan: Plan, space: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    """Of what every sampler searches, each trial has the same values for all of them."""
+
+    def over(keys: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
+        for place in spread([*map(len, keys.values())]) if keys else ():
+            yield {key: keys[key][index] for key, index in zip(keys, place, strict=True)}
+
+    def is_default(point: dict[str, Any]) -> bool:
+        others = (
+            point[key] == plan.setup.values[key] for key in point.keys() & space.keys() - {"loss"}
+        )
+        return all(others) and point.get("loss", plan.loss) == plan.loss
+
+    shared = over({key: space.get(key, values) for key, values in plan.search.items()})
+    changed = (point for point in shared if not is_default(point))
+    for point, common in zip(over(space), changed, strict=False):
+        yield point | {key: value for key, value in common.items() if key in space}
+    yield from over(space)
 
 
 def families(plans: Iterable[Plan]) -> list[list[Plan]]:

@@ -14,19 +14,10 @@ from ...samplers import Sampler
 from ..storage import protocols
 from ..storage.settings import Method
 from .files import classes_of, load_file
-from .versions import plugin_version
+from .versions import BUILT_IN, is_dropped_in, plugin_version
 
 ENTRY_POINTS = "nsbench.plugins"
 RESERVED = ("train", "data")
-BUILT_IN = (*samplers.BUILT_IN, *backbones.BUILT_IN)
-OWN_MODULES = {
-    *(base.__module__ for kind in BUILT_IN for base in kind.__mro__),
-    *(
-        f"{samplers.__name__}.{name}"
-        for name in ("__init__", "contract", "losses", "own_loop", "step", "weights")
-    ),
-    *(f"{backbones.__name__}.{name}" for name in ("__init__", "checks", "contract")),
-}
 Plugin = str | Path | type[Component]
 
 
@@ -37,10 +28,11 @@ class Registry:
         self.versions = {kind.name: str(kind.revision) for kind in BUILT_IN}
         self.given: list[list[str]] = []
         """The names that each of `plugins` defines."""
+        self._given_files: list[Path] = []
         self._files: dict[Path, list[Any]] = {}
         for package in samplers, backbones:
             for path in sorted(Path(package.__path__[0]).glob("[!_.]*.py")):
-                if f"{package.__name__}.{path.stem}" not in OWN_MODULES:
+                if is_dropped_in(f"{package.__name__}.{path.stem}"):
                     self._add_file(path, package.__name__)
         for entry in entry_points(group=ENTRY_POINTS):
             try:
@@ -55,6 +47,7 @@ class Registry:
                 self.given.append([plugin.name])
             elif kinds := self._add_file(Path(plugin), ""):
                 self.given.append([kind.name for kind in kinds])
+                self._given_files.append(Path(plugin).resolve())
             else:
                 raise InputError(f"{plugin} defines no subclass of Sampler or Backbone.")
 
@@ -67,6 +60,11 @@ class Registry:
         if name not in self.backbones:
             raise unknown("backbone", name, self.backbones)
         return self.backbones[name]
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        """Where the helper files of `--plugin` files are."""
+        return tuple(dict.fromkeys(str(path.parent) for path in self._given_files))
 
     def kind(self, name: str) -> type[Component]:
         return self.samplers.get(name) or self.backbone(name)

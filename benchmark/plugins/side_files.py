@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...core.component import Component
 from ...core.errors import InputError
-from ..storage.settings import Method
+from ..storage.settings import Method, digest
 
 
 def with_files(method: Method, kind: type[Component]) -> Method:
@@ -16,18 +16,24 @@ def with_files(method: Method, kind: type[Component]) -> Method:
         key = f"{method.name}.{name}"
         if options[name] is None and not hasattr(kind, name):
             raise InputError(f"{kind.__name__} needs a file: set {key}=FILE.")
-        if isinstance(options[name], str):
-            if not (path := Path(options[name]).expanduser().absolute()).is_file():
+        paths = [Path(given).expanduser().absolute() for given in method.paths(name)]
+        for path in paths:
+            if not path.is_file():
                 raise InputError(f"{key} must name a file, and there is none at {path}.")
-            options[name], files[name] = str(path), _content(path)
+        if paths:
+            options[name] = str(paths[0]) if isinstance(options[name], str) else [*map(str, paths)]
+            files[name] = digest([*map(_content, paths)])
     return method.model_copy(update={"options": options, "files": files})
 
 
 def check_files(method: Method) -> None:
     """Where a run trains, its files must be those that its key stands for."""
-    for name, content in method.files.items():
-        if not (path := Path(method.options[name])).is_file() or _content(path) != content:
-            raise InputError(f"{path} has changed since the command began, or is not on this node.")
+    for name, hashed in method.files.items():
+        paths = [*map(Path, method.paths(name))]
+        if not all(map(Path.is_file, paths)) or digest([*map(_content, paths)]) != hashed:
+            raise InputError(
+                f"the file of {name} has changed since the command began, or is not on this node."
+            )
 
 
 def _content(path: Path) -> str:

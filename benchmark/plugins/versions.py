@@ -21,9 +21,19 @@ from typing import Any
 import cloudpickle
 import torch
 
+from ... import backbones, samplers
 from ...core.component import Component
 from ..storage.settings import digest
 
+BUILT_IN = (*samplers.BUILT_IN, *backbones.BUILT_IN)
+OWN_MODULES = {
+    *(base.__module__ for kind in BUILT_IN for base in kind.__mro__),
+    *(
+        f"{samplers.__name__}.{name}"
+        for name in ("__init__", "contract", "losses", "own_loop", "step", "weights")
+    ),
+    *(f"{backbones.__name__}.{name}" for name in ("__init__", "checks", "contract")),
+}
 LIBRARIES = [
     *(sysconfig.get_path(part) for part in ("stdlib", "platstdlib")),
     *(*site.getsitepackages(), site.getusersitepackages()),
@@ -39,10 +49,16 @@ ONLY_FOR_PLANNING = {"space", "title"}
 IMPORTS_BY_NAME = {"import_module", "__import__", "spec_from_file_location", "run_path", "exec"}
 
 
+def is_dropped_in(module: str) -> bool:
+    """A user's file among nsbench's samplers or backbones."""
+    inside = module.startswith((f"{samplers.__name__}.", f"{backbones.__name__}."))
+    return inside and module not in OWN_MODULES
+
+
 def is_users(module: str | None) -> bool:
     """Neither a library's nor nsbench's."""
     if module is None or module.partition(".")[0] == "nsbench":
-        return False
+        return module is not None and is_dropped_in(module)
     if module == "__main__" or module not in sys.modules:
         return True
     places = [getattr(sys.modules[module], "__file__", None)]
@@ -156,6 +172,9 @@ class _Description:
         names = [op.argval for op in dis.get_instructions(code) if op.opname == "IMPORT_NAME"]
         if names and package:
             names.append(package)  # The import may be relative.
+            for path in folder.glob("*.py"):
+                if is_dropped_in(f"{package}.{path.stem}"):
+                    self.add_files(path)
         if IMPORTS_BY_NAME.intersection(code.co_names):  # It could be any file beside it.
             names += [path.stem for path in folder.glob("*.py")]
             names += [constant for constant in code.co_consts if isinstance(constant, str)]

@@ -61,7 +61,7 @@ def tuning_table(view: View) -> Table:
         panel, sampler = view.place(tuned.default)
         names = {key: key.removeprefix(f"{tuned.default.sampler.name}.") for key in search.space}
         space = "; ".join(f"{names[k]}: {', '.join(map(str, v))}" for k, v in search.space.items())
-        choice = ", ".join(f"{name}={best.settings.value(key)}" for key, name in names.items())
+        choice = ", ".join(f"{name}={best.settings.values[key]}" for key, name in names.items())
         default = next((t.validation for t in tuned.trials if t.key == tuned.default.key), np.nan)
         scores = signed(default, ".4f"), f"{best.validation:.4f}"
         title = view.panel_title(panel)
@@ -70,8 +70,8 @@ def tuning_table(view: View) -> Table:
         )
         bands.setdefault(title, Band(title, [])).rows.append(row)
         for number, trial in enumerate(tuned.trials, 1):
-            values = {key: trial.settings.value(key) for key in names}
-            changed = [f"{names[k]}={v}" for k, v in values.items() if v != tuned.default.value(k)]
+            values = {key: trial.settings.values[key] for key in names}
+            changed = [f"{names[k]}={v}" for k, v in values.items() if v != tuned.default.values[k]]
             tidy.append(
                 panel._asdict()
                 | {

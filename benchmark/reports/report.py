@@ -35,6 +35,8 @@ class Request:
     earlier_layouts: list[Layout] = field(default_factory=list)
     """Those of the folder's other studies, which are only written to files."""
     points: list[Point] = field(default_factory=list)
+    earlier_points: list[Point] = field(default_factory=list)
+    """The latest other sweep's, which keeps its figure until there is a new one."""
     failures: list[Failure] = field(default_factory=list)
     other_views: list[View] = field(default_factory=list)
 
@@ -52,7 +54,8 @@ class Report:
         self.breakdowns = [Comparison(each) for each in breakdowns(self.lead)] if self.lead else []
         self.own_rows, self.figure_rows = self._rows() if self.lead else ([], [])
         rows = [*self.own_rows, *(row for c in self.comparisons for row in c.layout.rows)]
-        self.styles = sampler_styles([*rows, *(p.row for p in self.points), *view.samplers])
+        swept = [point.row for point in self.points or request.earlier_points]
+        self.styles = sampler_styles([*rows, *swept, *view.samplers])
         behind = [context.tuning_table(view), context.settings_table(view, request.other_views)]
         self.context = [
             table for table in (*behind, *([] if own_study else [self.paper.cost])) if table.bands

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ..storage.records import Record
+from ..storage.settings import digest
 from ..storage.studies import Slot, Study, StudyTable
 from .captions import listed
 from .cells import Cell, Panel
@@ -22,17 +23,21 @@ class Runs:
     """Finds the runs of a slot. `records` and `tunings` come newest first."""
 
     def __init__(self, records: list[Record], tunings: list[Tuning]) -> None:
-        self._found: dict[tuple[str, int | None], list[tuple[Conditions, Cell]]] = {}
+        self._found: dict[str, list[tuple[Conditions, Cell]]] = {}
         self._data: dict[tuple[str, ...], str] = {}
         untuned = [(Cell(seeds), None) for seeds in by_family(records).values()]
         for cell, search in [*untuned, *((Cell(t.seeds, t.default), t.search) for t in tunings)]:
             s = cell.settings
-            key = s.treatment, search.budget if search else None
+            key = digest(
+                [s.treatment, search.budget, search.space] if search else [s.treatment, None, {}]
+            )
             self._found.setdefault(key, []).append((conditions_of(s, search), cell))
             self._data.setdefault((s.protocol, s.dataset, *s.data.spelt()), s.fingerprint)
 
     def of(self, slot: Slot) -> tuple[Conditions, Cell] | None:
-        for conditions, cell in self._found.get((slot.treatment, slot.budget), []):
+        for conditions, cell in self._found.get(
+            digest([slot.treatment, slot.budget, slot.space]), []
+        ):
             newest = self._data.get((conditions.protocol, slot.dataset, *slot.data))
             seeds = [record for record in cell.records if record.settings.seed in slot.seeds]
             if seeds and cell.settings.fingerprint == (slot.fingerprint or newest):

@@ -153,7 +153,7 @@ def by_family(records: Iterable[Record]) -> dict[str, list[Record]]:
 def tunings_of(
     records: list[Record], searches: list[Search], asked: Sequence[Asked]
 ) -> list[Tuning]:
-    """One for each setting and kind of search, newest first: the command's own, or the latest."""
+    """The finished searches: the command's own, then the others from the newest."""
     by_key, families, found = {record.key: record for record in records}, by_family(records), []
     for search in searches:
         if search.chosen is not None and (chosen := by_key.get(search.trials[search.chosen].key)):
@@ -165,21 +165,26 @@ def tunings_of(
         is_own = tuple(trial.key for trial in tuning.search.trials) in own
         return is_own, max(record.finished for record in tuning.trials)
 
-    latest = {
-        (t.default.family, conditions_of(t.default, t.search)): t for t in sorted(found, key=age)
-    }
-    return sorted(latest.values(), key=age, reverse=True)
+    return sorted(found, key=age, reverse=True)
+
+
+def untuned(records: list[Record], searches: list[Search], asked: Sequence[Asked]) -> list[Record]:
+    """Without the runs that only tuning made, unless the command asked for them untuned."""
+    for_tuning = {(t.family, t.seed) for search in searches for t in search.trials[1:]}
+    for_tuning |= {(s.trials[s.chosen].family, n) for s in searches if s.chosen for n in s.seeds}
+    for_tuning -= {(s.family, s.seed) for s, search in asked if search is None}
+    return [r for r in records if (r.settings.family, r.settings.seed) not in for_tuning]
 
 
 def views(
     records: list[Record],
-    searches: list[Search],
+    tunings: Sequence[Tuning] = (),
     asked: Sequence[Asked] = (),
     budget: int | None = None,
 ) -> list[View]:
-    """The command's own view comes first, or else the plainest with this budget.
+    """The command's own view comes first, or else the plainest with this budget, or the newest.
 
-    `records` are as `newest_first` gives them.
+    `records` are the untuned runs. They and `tunings` come newest first.
     """
     # One split of the data may be spelt in several ways. All its runs take the command's
     # spelling, or else the plainest.
@@ -189,34 +194,30 @@ def views(
 
     def conditions(s: Settings, search: Search | None = None) -> Conditions:
         spelling = data.get((s.protocol, s.dataset, s.fingerprint), s.data)
-        return conditions_of(s, search)._replace(
-            changes=(*s.train.spelt("train."), *spelling.spelt("data."))
+        changes = (*s.train.spelt("train."), *spelling.spelt("data."))
+        return conditions_of(s, search)._replace(changes=changes)
+
+    cells, searched = defaultdict(list), defaultdict[Conditions, dict[str, Tuning]](dict)
+    for seeds in by_family(records).values():
+        cells[conditions(seeds[0].settings)].append(Cell(seeds))
+    for tuning in tunings:  # the first for each setting
+        searched[conditions(tuning.default, tuning.search)].setdefault(
+            tuning.default.family, tuning
+        )
+    made = [View(group, found) for group, found in cells.items()]
+    for group, chosen in searched.items():
+        made.append(
+            View(group, [Cell(t.seeds, t.default) for t in chosen.values()], [*chosen.values()])
         )
 
-    for_tuning = {(t.family, t.seed) for search in searches for t in search.trials[1:]}
-    for_tuning |= {(s.trials[s.chosen].family, n) for s in searches if s.chosen for n in s.seeds}
-    for_tuning -= {(s.family, s.seed) for s, search in asked if search is None}
-    untuned, tuned = defaultdict(list), defaultdict(list)
-    plain = (r for r in records if (r.settings.family, r.settings.seed) not in for_tuning)
-    for seeds in by_family(plain).values():
-        untuned[conditions(seeds[0].settings)].append(Cell(seeds))
-    for tuning in tunings_of(records, searches, asked):
-        tuned[conditions(tuning.default, tuning.search)].append(tuning)
-
-    made = [View(group, cells) for group, cells in untuned.items()]
-    made += [
-        View(group, [Cell(t.seeds, t.default) for t in found], found)
-        for group, found in tuned.items()
-    ]
     wanted = None
     if asked:
         settings, search = asked[0]
         wanted = conditions(search.trials[0] if search else settings, search)
-    age = {record.key: place for place, record in enumerate(records)}
 
-    def order(view: View) -> tuple[object, ...]:
-        own, newest = view.conditions, min(age[record.key] for record in view.records)
-        unlike = own != wanted, own.budget != budget, bool(own.changes), own.protocol != CURRENT
-        return *unlike, newest
+    def unlikeness(view: View) -> tuple[bool, ...]:
+        own = view.conditions
+        return own != wanted, own.budget != budget, bool(own.changes), own.protocol != CURRENT
 
-    return sorted(made, key=order)
+    made.sort(key=lambda view: max(record.finished for record in view.records), reverse=True)
+    return sorted(made, key=unlikeness)

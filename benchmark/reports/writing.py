@@ -1,11 +1,12 @@
 """Every report of a results folder, as files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
+from ...core.errors import InputError
 from ...core.locks import locked
 from ...core.terminal import Terminal
 from ..storage.records import Record
@@ -23,9 +24,10 @@ from .runs import runs_frame
 from .studies import Runs, study_layout, sweep_frame, sweep_points
 from .table import to_csv
 from .text import to_markdown, to_terminal
-from .views import Asked, newest_first, tunings_of, views
+from .views import Asked, Tuning, newest_first, tunings_of, untuned, views
 
 Versions = Mapping[tuple[str, str], str]
+Filter = Callable[[Settings], bool]
 MOST_PRINTED = 4
 KEY = "R: Recall. N: NDCG. *: a significant lead, p < 0.05. ^: ran to the cap. !: collapsed."
 
@@ -36,26 +38,37 @@ def write_reports(
     console: Terminal,
     asked: Sequence[Asked] = (),
     *,
-    records: list[Record] | None = None,
+    wanted: Filter | None = None,
     study: Study | None = None,
     metrics: Sequence[str] = (),
     versions: Versions | None = None,
     budget: int | None = None,
-    narrowed: bool = False,
 ) -> None:
-    """Report on `records`, or every run of the store. The top folder is for the runs `asked`.
+    """Report on the store's runs, or on those `wanted`. The top folder is for the runs `asked`.
 
     A method's current version is the one asked for, or in `versions`, or else the one last used.
     """
     waiting = f"Waiting for another command, which is writing reports in {folder}."
     with locked(folder / ".lock", lambda: console.say(waiting)):
-        records = store.records() if records is None else records
+        # With a filter nothing was trained, so no run has been copied in from a reused folder.
+        stored = store.records(with_sources=wanted is not None)
+        searches = store.searches(with_sources=wanted is not None)
         current = {**store.versions(), **(versions or {})}
         for each in asked:
             current |= each.settings.versions
+        records = newest_first(stored, asked)
         stale = {r.key: names for r in records if (names := _outdated(r.settings, current))}
-        fresh = newest_first((record for record in records if record.key not in stale), asked)
-        found = views(fresh, searches := store.searches(), asked, budget)
+        tunings = tunings_of([r for r in records if r.key not in stale], searches, asked)
+        if wanted:
+            records, tunings = _narrowed(records, tunings, wanted)
+            if not records:
+                raise InputError(
+                    f"None of the {len(stored)} runs in {store.folder} is among those named."
+                )
+            stale = {record.key: stale[record.key] for record in records if record.key in stale}
+        fresh, narrowed = [r for r in records if r.key not in stale], len(records) < len(stored)
+        plain = [r for r in untuned(fresh, searches, asked) if not wanted or wanted(r.settings)]
+        found = views(plain, tunings, asked, budget)
         request = Request(
             keys=frozenset(each.settings.key for each in asked),
             metrics=metrics,
@@ -63,8 +76,7 @@ def write_reports(
             failures=[f for f in store.failures() if not _outdated(f.settings, current)],
             other_views=found[1:],
         )
-        runs = Runs(fresh, tunings_of(fresh, searches, asked))
-        request = _with_studies(request, runs, study, store.studies())
+        request = _with_studies(request, Runs(fresh, tunings), study, store.studies())
         more = [*metrics, *(name for layout in request.layouts for name in layout.metrics)]
         files: Files = {"runs.csv": to_csv(runs_frame(records, stale, more))}
         if found:
@@ -91,6 +103,19 @@ def _outdated(settings: Settings, current: Versions) -> list[str]:
     return [key[1] for key, own in settings.versions.items() if current.get(key, own) != own]
 
 
+def _narrowed(
+    records: list[Record], tunings: list[Tuning], wanted: Filter
+) -> tuple[list[Record], list[Tuning]]:
+    """A tuned run counts as what was asked for, whatever options its search chose."""
+    kept_tunings, keys = [], {record.key for record in records if wanted(record.settings)}
+    for tuning in tunings:
+        seeds = [r for r in tuning.seeds if wanted(tuning.default.with_seed(r.settings.seed))]
+        if seeds:
+            kept_tunings.append(replace(tuning, seeds=seeds))
+            keys |= {record.key for record in seeds}
+    return [record for record in records if record.key in keys], kept_tunings
+
+
 def _with_studies(
     request: Request, runs: Runs, study: Study | None, stored: list[Study]
 ) -> Request:
@@ -100,6 +125,8 @@ def _with_studies(
 
     others = [each for each in stored if not study or each.name != study.name]
     request = replace(request, earlier_layouts=[x for each in others for x in layouts(each, ())])
+    swept = (points for each in others if (points := sweep_points(each, runs)))
+    request = replace(request, earlier_points=next(swept, []))
     if study is None:
         return request
     own, points = layouts(study, request.metrics), sweep_points(study, runs)
@@ -124,8 +151,8 @@ def _files(report: Report, links: dict[str, str], with_empty_tables: bool = Fals
         "tables.tex": latex_document(document, captions, 1 if report.study_tables else 2),
         "index.html": page(report, drawn, links),
     }
-    if report.points:
-        files["sensitivity.csv"] = to_csv(sweep_frame(report.points, report.metric))
+    if points := report.points or report.request.earlier_points:
+        files["sensitivity.csv"] = to_csv(sweep_frame(points, report.metric))
     for table in [paper.data, *report.context, *paper.versus, *(c.table for c in comparisons)]:
         if table.bands or with_empty_tables:
             files[f"{table.name}.csv"] = to_csv(table.tidy)

@@ -27,7 +27,9 @@ class ClusterWorker:
             if not self.client.nthreads():
                 listener("waiting for the cluster to have a worker")
                 self.client.wait_for_workers(1, timeout=WAIT_SECONDS)
-            payload = cloudpickle.dumps(replace(task, checkpoint=None))
+            # A node outlives the command, and would keep a helper file as it first imported it.
+            job = replace(task.job, folders=())
+            payload = cloudpickle.dumps(replace(task, job=job, checkpoint=None))
             future = self.client.submit(_work_on_node, payload, self.device_names, pure=False)
             outcome: Outcome = future.result()
         except Exception as error:

@@ -32,7 +32,7 @@ def tune(plans: list[Plan], planner: Planner, runner: Runner) -> list[tuple[Plan
             store.put_search(search := search.model_copy(update={"chosen": best}))
             chosen[family] = tried[best], search
             if len(tried) > 1:
-                choice = ", ".join(f"{key}={tried[best].setup.value(key)}" for key in search.space)
+                choice = ", ".join(f"{key}={tried[best].setup.values[key]}" for key in search.space)
                 planner.say(f"{tried[0].setup.label}: of {len(tried)} trials, chose {choice}")
     final: list[tuple[Plan, Search | None]] = []
     for plan in plans:

@@ -90,6 +90,8 @@ def _none_found(store: Store) -> str:
     if records := store.records():
         newest = max(records, key=lambda record: record.finished).settings
         protocol = ", ".join([f"protocol {newest.protocol}", *newest.changes])
+        if newest.protocol != protocols.CURRENT:
+            return f"{message} Its newest has {protocol}, which this release cannot train."
         message += (
             f" It has {len(records)} others; the newest is {newest.label}, with {protocol}. "
             "Add --verify to the command that made a run, with its data, plug-ins and options."

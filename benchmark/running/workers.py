@@ -6,6 +6,7 @@ A worker imports this module before torch, so that it notices at once if the com
 import contextlib
 import os
 import signal
+import sys
 import threading
 import traceback
 from collections.abc import Callable
@@ -72,6 +73,7 @@ def work(payload: bytes, device: str) -> Outcome:
         from ..training.trainer import train
 
         task: Task = cloudpickle.loads(payload)
+        sys.path += [folder for folder in task.job.folders if folder not in sys.path]
         with _one_at_a_time, use_kernels(task.kernels):
             torch.set_num_threads(task.threads)
             torch.set_flush_denormal(True)

@@ -13,6 +13,11 @@ from .settings import Settings
 FORMAT = 2
 SELECTION = "ndcg@20"
 """The validation metric that chooses epochs and trials."""
+OWN_CURVES = (
+    *("valid_ndcg@10", "valid_ndcg@20", "train_seconds", "valid_seconds", "score_size"),
+    *("hardness", "coverage", "later_item_share"),
+)
+"""Those that nsbench records beside the loss, as against what a sampler logs."""
 TOP = 10
 """The length of the lists whose items a record counts."""
 

@@ -5,7 +5,7 @@ import json
 import re
 from functools import cache, cached_property
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
@@ -51,8 +51,13 @@ class Method(Group, frozen=True):
 
     @property
     def changes(self) -> str:
-        files = {name: PurePath(self.options[name]).name for name in self.files}
+        files = {name: ", ".join(PurePath(p).name for p in self.paths(name)) for name in self.files}
         return ", ".join(f"{name}={files.get(name, self.options[name])}" for name in self.changed)
+
+    def paths(self, option: str) -> list[str]:
+        """Of an option that names one file, several or none."""
+        value = self.options[option]
+        return [] if value is None else [value] if isinstance(value, str) else list(value)
 
     @property
     def identity(self) -> tuple[str, dict[str, Any]]:
@@ -106,11 +111,21 @@ class Setup(Axes, frozen=True):
         """How its training and data differ from its protocol."""
         return (*self.train.spelt("train."), *self.data.spelt("data."))
 
-    def value(self, key: str) -> Any:
-        """Of `loss`, or of an option such as `train.epochs`. KeyError if the run has no such."""
-        name, _, option = key.rpartition(".")
+    def fields(self) -> dict[str, Any]:
+        """Without the hashes that it has cached, which a copy must not inherit."""
+        return {name: getattr(self, name) for name in type(self).model_fields}
+
+    def with_seed(self, seed: int) -> Self:
+        return type(self)(**self.fields() | {"seed": seed})
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """Its `loss`, and each of its options by keys such as `train.epochs`."""
         groups = {m.name: m for m in self.methods} | {"train": self.train, "data": self.data}
-        return self.loss if key == "loss" else groups[name].options[option]
+        options = {
+            f"{name}.{k}": v for name, group in groups.items() for k, v in group.options.items()
+        }
+        return options | {"loss": self.loss}
 
 
 class Settings(Setup, frozen=True):
@@ -132,7 +147,9 @@ class Settings(Setup, frozen=True):
         """The version of each of its methods and files, by protocol and name."""
         versions = {method.name: method.version for method in self.methods}
         for method in self.methods:
-            versions |= {method.options[name]: content for name, content in method.files.items()}
+            versions |= {
+                ", ".join(method.paths(name)): hashed for name, hashed in method.files.items()
+            }
         return {(self.protocol, name): version for name, version in versions.items()}
 
     def file_stem(self, key: str | None = None) -> str:

@@ -73,8 +73,9 @@ class Store:
     def failures(self) -> list[Failure]:
         return [f for f in self._all("failures", Failure) if not self.get(f.settings)]
 
-    def searches(self) -> list[Search]:
-        return self._all("searches", Search)
+    def searches(self, with_sources: bool = False) -> list[Search]:
+        stores = [self, *(self._sources.values() if with_sources else ())]
+        return [search for store in stores for search in store._all("searches", Search)]
 
     def studies(self) -> list[Study]:
         """The newest first."""
@@ -122,9 +123,11 @@ class Store:
         self._write(self.folder / "searches" / f"{name}.json", search)
 
     def put_study(self, study: Study) -> None:
-        self._write(
-            self.folder / "studies" / f"{slug(study.name)}_{digest(study.name)}.json", study
-        )
+        """A command that ran only a part of a stored study leaves it whole."""
+        path = self.folder / "studies" / f"{slug(study.name)}_{digest(study.name)}.json"
+        stored = self._read(path, Study)
+        if not (study.narrowed and stored and study.runs < stored.runs):
+            self._write(path, study)
 
     def tidy(self, settings: Settings) -> None:
         """Remove what a killed writer left. Call it with the run's lock held."""

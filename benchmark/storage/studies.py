@@ -23,6 +23,8 @@ class Slot(BaseModel, frozen=True):
     """Known once the data has been read."""
     seeds: list[int]
     budget: int | None = None
+    space: dict[str, list[Any]] = {}
+    """That of its search."""
     value: Any = None
     """In a sweep, that of the option; None for a row that does not have it."""
 
@@ -47,3 +49,11 @@ class Study(Stored, frozen=True):
     time: str
     tables: list[StudyTable] = []
     sweeps: dict[str, list[Slot]] = {}
+    narrowed: bool = False
+    """The command replaced some of its axes."""
+
+    @property
+    def runs(self) -> set[tuple[object, ...]]:
+        slots = [slot for table in self.tables for slot in table.slots]
+        slots += [slot for swept in self.sweeps.values() for slot in swept]
+        return {(slot.treatment, slot.fingerprint, seed) for slot in slots for seed in slot.seeds}

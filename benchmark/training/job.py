@@ -21,6 +21,8 @@ class Job:
     sampler: type[Sampler]
     backbones: tuple[type[Backbone], ...]
     """The model, then its peer if it has one."""
+    folders: tuple[str, ...] = ()
+    """Where a plug-in finds the files that it imports while it trains."""
 
     @property
     def options(self) -> Training:

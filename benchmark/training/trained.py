@@ -15,7 +15,8 @@ from ...core.component import construct
 from ...core.errors import InputError
 from ...datasets.batches import Schedule
 from ...datasets.sequences import Sequences, Targets
-from ..plugins.registry import BUILT_IN, Plugin, Registry
+from ..plugins.registry import Plugin, Registry
+from ..plugins.versions import BUILT_IN
 from ..storage.protocols import frozen_values
 from ..storage.settings import Settings
 from ..storage.store import Store

@@ -22,11 +22,11 @@ from ...datasets.batches import Schedule
 from ...kernels.tape import final_backward
 from ...samplers import Step
 from ...samplers.base import why_not_saved
-from ...samplers.weights import own_weights, refuse_untrained, without_weights
+from ...samplers.weights import own_weights, refuse_untrained, state_to_save, weights_to_train
 from ..plugins.blame import blame
 from ..plugins.side_files import check_files
 from ..reports.metrics import mean_metric
-from ..storage.records import SELECTION, Record, now
+from ..storage.records import OWN_CURVES, SELECTION, Record, now
 from ..storage.settings import OWN_LOSS, digest
 from .checkpoints import Checkpoint
 from .diagnostics import Diagnostics
@@ -36,15 +36,6 @@ from .job import Job
 from .optimiser import FlatAdam
 from .stopping import best_epoch, has_collapsed, has_converged, score_size
 from .top_lists import top_counts
-
-ROUGH_CURVES = (
-    "train_seconds",
-    "valid_seconds",
-    "hardness",
-    "coverage",
-    "later_item_share",
-    "score_size",
-)
 
 
 class Trainer:
@@ -62,18 +53,16 @@ class Trainer:
         self.model: Backbone = next(iter(self.models))  # type: ignore[assignment]
         self.refuse_leaks()
         # This moves the table in memory, so it comes before the sampler is shown it.
-        self.optimisers = [FlatAdam(self.models.parameters(), self.options.learning_rate)]
+        self.optimiser = FlatAdam(self.models.parameters(), self.options.learning_rate)
         self.reseed("sampler")
         with blame(job.sampler):
             check_files(settings.sampler)
             self.sampler = construct(job.sampler, settings.sampler.options)
             self.sampler.prepare(job.split.train.sequences, self.model.table.detach())
-        sampler_weights = own_weights(self.sampler).to(device)
-        self.trained = nn.ModuleList([self.models, sampler_weights])
-        if any(weight.requires_grad for weight in sampler_weights.parameters()):
-            self.optimisers.append(
-                FlatAdam(sampler_weights.parameters(), self.options.learning_rate)
-            )
+        self.trained = nn.ModuleList([self.models, own_weights(self.sampler).to(device)])
+        # torch's own Adam, which lets a sampler treat its gradients as it would anywhere.
+        weights, rate = weights_to_train(self.sampler), self.options.learning_rate
+        self.sampler_optimiser = torch.optim.Adam(weights, rate) if weights else None
         self.diagnostics = Diagnostics(job.split.train.sequences, device)
         self.train_schedules = [self.schedule("train", kind) for kind in job.backbones]
         self.valid_schedule = self.schedule("valid", job.backbones[0])
@@ -138,6 +127,8 @@ class Trainer:
             if not isinstance(loss, Tensor) or loss.ndim or not loss.requires_grad:
                 raise InputError("loss(step) must return a scalar tensor that has a gradient.")
             final_backward(loss)
+        # A name that the trainer records too is kept apart.
+        step.log = {f"own_{k}" if k in OWN_CURVES else k: v for k, v in step.log.items()}
         step.log["loss"] = loss
         return step
 
@@ -157,8 +148,10 @@ class Trainer:
                 for name, value in step.log.items():
                     sums[name] += torch.as_tensor(value).detach()
                     counts[name] += 1
-            for optimiser in self.optimisers:
-                optimiser.step()
+            self.optimiser.step()
+            if self.sampler_optimiser:
+                self.sampler_optimiser.step()
+                self.sampler_optimiser.zero_grad()
         with blame(self.job.sampler), torch.no_grad():
             refuse_untrained(self.sampler, self.trained.parameters())
             self.sampler.end_epoch(epoch, self.model.table.detach())
@@ -200,16 +193,21 @@ class Trainer:
 
     def state(self) -> dict[str, Any]:
         with blame(self.job.sampler):
-            sampler = without_weights(self.sampler.state())
-        progress = self.history, self.best_weights
-        weights, adam = dict(self.trained.state_dict()), [each.state for each in self.optimisers]
-        return {"progress": progress, "weights": weights, "adam": adam, "sampler": sampler}
+            sampler = state_to_save(self.sampler)
+        return {
+            "progress": (self.history, self.best_weights),
+            "weights": dict(self.trained.state_dict()),
+            "adam": self.optimiser.state,
+            "sampler": sampler,
+            "sampler_adam": self.sampler_optimiser and self.sampler_optimiser.state_dict(),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.history, self.best_weights = state["progress"]
         self.trained.load_state_dict(state["weights"])
-        for optimiser, moments in zip(self.optimisers, state["adam"], strict=True):
-            optimiser.state = moments
+        self.optimiser.state = state["adam"]
+        if self.sampler_optimiser:
+            self.sampler_optimiser.load_state_dict(state["sampler_adam"])
         with blame(self.job.sampler):
             self.sampler.restore(state["sampler"])
 
@@ -236,7 +234,7 @@ class Trainer:
 
 def _short(curve: str, value: float | None) -> float | None:
     """With no more digits than the curve needs: they are most of its size on disk."""
-    digits = 3 if curve in ROUGH_CURVES else 6
+    digits = 3 if curve in OWN_CURVES and "ndcg" not in curve else 6
     return None if value is None else float(f"{value:.{digits}g}")
 
 

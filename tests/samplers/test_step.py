@@ -131,6 +131,28 @@ def test_a_samplers_weights_are_trained_and_resumed(tmp_path):
     assert resumed.curves["loss"] == train(job)[0].curves["loss"]
 
 
+class Clearing(Learning):
+    name = "clearing"
+
+    def prepare(self, train, table):
+        super().prepare(train, table)
+        self.own = torch.optim.SGD([self.scale], lr=0)
+
+    def loss(self, step):
+        self.maps["query"].zero_grad()
+        step.log["coverage"] = torch.tensor(7.0)
+        return super().loss(step)
+
+
+def test_a_sampler_may_clear_its_gradients_keep_an_optimiser_and_log_any_name():
+    trainer = Trainer(make_job(Clearing, dataset=small_log("log.csv")), torch.device("cpu"))
+    before = trainer.sampler.maps["query"].weight.clone()
+    trainer.run_epoch()
+    assert not torch.equal(before, trainer.sampler.maps["query"].weight)
+    assert trainer.sampler.scale == 1
+    assert trainer.curve("own_coverage") == [7]
+
+
 class Late(S.RNS):
     name, scale = "late", None
 

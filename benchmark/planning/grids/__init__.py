@@ -51,9 +51,13 @@ def load(
     if not (file := read(path, is_file)).model_fields_set:
         raise InputError(f"The grid {path} is empty.")
     included = [load(name, is_file, (*parents, path)) for name in file.include]
-    blocks = [block.under(Block(set=file.set)) for other in included for block in other.blocks]
+    options = Block(
+        **file.model_dump(include={"set", "sweep", "tune", "search"}, exclude_unset=True)
+    )
+    blocks = [block.under(options) for other in included for block in other.blocks]
+    axes = file.given().keys() - {"tune"}
     only_rows = file.table and all(table.rows for table in file.table) and not file.sweep
-    runs_itself = "samplers" in file.given() or (not only_rows and (file.given() or not included))
+    runs_itself = "samplers" in axes or (not only_rows and (axes or not included))
     blocks += [file.under(block) for block in file.block or ([Block()] if runs_itself else [])]
     plugins = [plugin for other in included for plugin in other.plugins]
     return Grid(

@@ -18,7 +18,8 @@ def pictures(report: "Report") -> "list[Picture]":
     with matplotlib.rc_context(THEME), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in another script.
         styles, drawn = report.styles, []
-        drawn.append(swept := sensitivity.sweeps(report.points, report.metric, styles))
+        points = report.points or report.request.earlier_points
+        drawn.append(swept := sensitivity.sweeps(points, report.metric, styles))
         if report.lead:
             canvas = Canvas(report.lead, report.figure_rows, styles)
             drawn.append(training.logs(canvas, report.own_rows))

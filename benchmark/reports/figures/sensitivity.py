@@ -82,7 +82,7 @@ def trials(view: View, styles: dict[str, Style], name: str) -> Picture | None:
     ]
     figure, axes = subplots([*map(short, titles)], most=3)
     for ax, (tuning, key), (_, row) in zip(axes, shown, places, strict=True):
-        values, style = [trial.settings.value(key) for trial in tuning.trials], styles[row]
+        values, style = [trial.settings.values[key] for trial in tuning.trials], styles[row]
         levels = _axis(ax, values, key)
         ax.set_ylabel("Validation NDCG@20")
         for value, trial in zip(values, tuning.trials, strict=True):

@@ -9,6 +9,7 @@ from matplotlib.ticker import (
     PercentFormatter,
 )
 
+from ...storage.records import OWN_CURVES
 from ..captions import listed
 from ..cells import Cell, usual_hardware
 from ..metrics import HEADLINE
@@ -19,15 +20,6 @@ DIAGNOSTICS = {
     "coverage": "Catalogue covered",
     "later_item_share": "User's later items",
 }
-OWN_CURVES = {
-    *DIAGNOSTICS,
-    "score_size",
-    "train_seconds",
-    "valid_seconds",
-    "valid_ndcg@10",
-    "valid_ndcg@20",
-}
-"""Those that nsbench records, as against a sampler."""
 MOST_LOGS = 12
 
 
@@ -50,7 +42,7 @@ def logs(canvas: Canvas, rows: list[str]) -> Picture | None:
         for dataset, cells in canvas.cells.items()
         if (own := {row: cells[row] for row in rows if row in cells})
         for curve in sorted(
-            {name for cell in own.values() for name in cell.first.curves} - OWN_CURVES
+            {name for cell in own.values() for name in cell.first.curves} - {*OWN_CURVES}
         )
     ][:MOST_LOGS]
     if not plots:

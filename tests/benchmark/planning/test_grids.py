@@ -33,7 +33,7 @@ def test_kuairand_has_its_own_m_and_pool_and_a_loss_of_its_own_runs_once():
     found = setups(
         datasets=["kuairand", "toys"], samplers=["mdcns", "softmax"], losses=["bce", "bpr"]
     )
-    options = {s.dataset: (s.value("mdcns.m"), s.value("mdcns.pool")) for s in found if s.peer}
+    options = {s.dataset: (s.values["mdcns.m"], s.values["mdcns.pool"]) for s in found if s.peer}
     assert options == {"kuairand": (10, 70), "toys": (1, 100)}
     assert [s.loss for s in found if not s.peer] == ["own", "own"]
 
@@ -60,7 +60,7 @@ def test_a_grid_file():
         encoding="utf-8",
     )
     found = [
-        (s.dataset, s.seed, s.value("dns+.m"), s.value("train.epochs"))
+        (s.dataset, s.seed, s.values["dns+.m"], s.values["train.epochs"])
         for s in setups("study/grid.toml", epochs=3)
     ]
     assert found == [("log", 0, 4, 3), ("log", 5, 2, 3)]
@@ -74,7 +74,7 @@ def test_shards_divide_the_grid():
 
 def tried(sampler, budget, *keys, **request):
     asked = session(samplers=sampler, tune=budget, **request)
-    return [tuple(map(t.setup.value, keys)) for t in trials(asked.plans[0], asked.planner)]
+    return [tuple(map(t.setup.values.get, keys)) for t in trials(asked.plans[0], asked.planner)]
 
 
 def test_trials_are_distinct_and_nested_and_start_at_the_default():
@@ -99,6 +99,9 @@ def test_every_sampler_searches_training_and_the_backbone_alike():
         tried(name, 4, *keys, search=search) for name in ("rns", "srns", "softmax")
     )
     assert rns == srns
+    rates = {"train.learning_rate": search["train.learning_rate"]}
+    for name in "rns", "dns+", "mdcns", "softmax":
+        assert tried(name, 2, *rates, search=rates) == [(1e-3,), (3e-3,)]
     assert [len(set(values)) > 1 for values in zip(*rns, strict=True)] == [True] * 3
     assert (len(softmax), {loss for _, _, loss in softmax}) == (4, {"own"})
 

@@ -7,15 +7,19 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import ROOT, make_job, small_log
+from helpers import ROOT, fake_record, make_job, small_log
 
 from nsbench.benchmark import run
 from nsbench.benchmark.api import session
 from nsbench.benchmark.cli import main
+from nsbench.benchmark.planning.tuning import trials
 from nsbench.benchmark.reports import figures
+from nsbench.benchmark.reports.views import Asked
+from nsbench.benchmark.reports.writing import write_reports
 from nsbench.benchmark.storage.store import Store
 from nsbench.benchmark.training.trainer import train
 from nsbench.core.errors import ComponentError, InputError
+from nsbench.core.terminal import Terminal
 
 EXAMPLE = ROOT / "examples/paper"
 SMALL = "--datasets log.csv --seeds 0 1 --epochs 2 --jobs 1"
@@ -212,3 +216,125 @@ def test_a_side_files_content_is_in_the_key_and_its_path_is_not():
         job("absent.txt")
     with pytest.raises(InputError, match=r"set side\.categories=FILE"):
         make_job("side", plugins=["study/side.py"])
+
+
+def planned(text, **request):
+    """Each table's rows, with the plans of each."""
+    Path("s.toml").write_text(text)
+    tables = session("s.toml", **request).study.tables
+    return {table.table.name: {row.name: row.plans for row in table.rows} for table in tables}
+
+
+def test_a_listed_row_runs_as_its_block_does():
+    text = (
+        '[[block]]\nsamplers = ["rns"]\nset.data.split = "leave-one-out"\nset.rns.negatives = 2\n'
+    )
+    rows = planned(text + '[[table]]\nname = "t"\nrows = ["rns", "dns"]')["t"]
+    assert [plan.setup.changes for (plan,) in rows.values()] == [("data.split=leave-one-out",)] * 2
+    assert rows["rns"][0].setup.values["rns.negatives"] == 2
+    assert len(session("s.toml").plans) == 2
+
+
+def test_a_table_says_which_unlike_runs_it_leaves_out(capsys):
+    text = '[[block]]\nsamplers = ["rns"]\n[[block]]\nsamplers = ["dns+"]\ntune = 2\n[[table]]\n'
+    assert list(planned(text + 'name = "t"')["t"]) == ["rns"]
+    assert "The table t leaves out the runs with tune=2" in capsys.readouterr().out
+    assert list(planned(text + 'name = "t"\ntune = 2')["t"]) == ["dns+"]
+    with pytest.raises(InputError, match="would mix in runs with tune=2"):
+        planned(text + 'name = "t"\nrows = ["rns", "dns+"]')
+
+
+def test_a_files_sweep_and_budget_reach_what_it_includes_and_leave_its_tables_plain():
+    Path("inner.toml").write_text('samplers = ["dns+"]\ndatasets = ["toys"]')
+    text = 'include = ["inner.toml"]\ntune = 2\nsweep."dns+".pool = [20, 50]\n[[table]]\nname = "t"'
+    assert list(planned(text)["t"]) == ["dns+"]
+    found = [
+        (p.setup.dataset, p.budget, p.setup.values["dns+.pool"]) for p in session("s.toml").plans
+    ]
+    assert sorted(found) == [("toys", 2, 20), ("toys", 2, 50), ("toys", 2, 100)]
+
+
+def store_searches(text):
+    """Runs the study's searches on made-up records, whose last trial is always the best."""
+    Path("s.toml").write_text(text)
+    asked, store = session("s.toml", quiet=True), Store(Path("results/local"))
+    treatments = []
+    for plan in asked.plans:
+        for number, trial in enumerate(trials(plan, asked.planner), 1):
+            job = asked.planner.job(trial)
+            treatments.append(trial.setup.treatment)
+            ranks = [treatments.index(trial.setup.treatment) + 1] * len(job.split.test)
+            made = fake_record(ranks)
+            curves = made.curves | {"valid_ndcg@20": [float(number)] * made.epochs}
+            update = {"settings": job.settings, "stored_key": job.settings.key, "curves": curves}
+            store.put(made.model_copy(update=update))
+    assert main(["--grid", "s.toml"]) == 0
+
+
+def test_each_tuned_row_shows_its_own_search(monkeypatch):
+    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+    table = '[[table]]\nmetrics = ["mrr"]\nname = "{}"\nrows = [{}]\n{}\n'
+    store_searches(
+        "tune = 2\nseeds = [0, 1]\n"
+        + table.format("fixed", '"dns+", { sampler = "dns+", set.m = 10 }', "")
+        + table.format("rate", '"rns"', "search.train.learning_rate = [0.01]")
+        + table.format("dropout", '"rns"', "search.sasrec.dropout = [0.1]")
+    )
+    means = [mean for name in ("fixed", "rate", "dropout") for mean in read(".", name)["mean"]]
+    assert len(set(means)) == 4
+
+    assert main(["--report-only", "--tune", "2", "--samplers", "dns+", "--seeds", "1"]) == 0
+    assert read(".", "fixed")["mean"].tolist() == means[:2]
+    assert read(".", "fixed")["seeds"].tolist() == [1, 1]
+
+
+def test_report_only_takes_the_grids_own_data_options_and_refuses_a_misspelt_one(
+    capsys, monkeypatch
+):
+    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+    store = Store(Path("results/local"))
+    Path("s.toml").write_text('samplers = ["rns"]\nset.train.epochs = 1')
+    for split in "paper", "leave-one-out":
+        store.put(train(make_job(epochs=1, options={"data.split": split}))[0])
+    assert main(["--report-only", "--grid", "s.toml"]) == 0
+    assert set(read(".", "table3")["split"]) == {"paper"}
+    assert main(["--report-only", "--set", "rns.negativs=1"]) == 2
+    assert "Did you mean 'rns.negatives'" in capsys.readouterr().err
+
+
+def test_later_commands_leave_a_studys_output_whole(finished, monkeypatch):
+    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+    shutil.copytree(finished, ".", dirs_exist_ok=True)
+    before = {name: read(".", name) for name in ("main", "sensitivity")}
+    for command in f"--grid study.toml {SMALL} --samplers ours", f"{SMALL} --samplers rns":
+        assert main(command.split()) == 0
+    for name, frame in before.items():
+        pd.testing.assert_frame_equal(read(".", name), frame)
+
+
+def test_a_sampler_with_side_files_is_checkpointed_and_a_copy_of_an_old_file_is_not_stale(
+    monkeypatch,
+):
+    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+    Path("side.py").write_text(SIDE + "    more: list[Path] = []\n")
+    for name, text in {"a.txt": "1", "old.txt": "1", "more.txt": "x"}.items():
+        Path(name).write_text(text)
+
+    def job(file):
+        options = {"side.categories": file, "side.more": ["more.txt"]}
+        return make_job("side", plugins=["side.py"], epochs=1, options=options)
+
+    store, said = Store(Path("results")), []
+    store.put(train(first := job("a.txt"), "cpu", Path("state.pt"), say=said.append)[0])
+    assert (said, Path("state.pt").exists()) == ([], True)
+    Path("a.txt").write_text("2")
+    store.put(train(second := job("a.txt"))[0])
+    write_reports(
+        store,
+        Path("out"),
+        Terminal(quiet=True),
+        [Asked(job("old.txt").settings), Asked(second.settings)],
+    )
+    assert pd.read_csv("out/runs.csv")["stale"].tolist() == [False, False]
+    Path("more.txt").write_text("y")
+    assert job("old.txt").settings.key != first.settings.key

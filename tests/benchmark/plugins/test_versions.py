@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from helpers import small_log
 
+from nsbench import samplers
 from nsbench.benchmark import load_model, run
 from nsbench.benchmark.plugins.registry import Registry
 from nsbench.core.errors import InputError
@@ -97,3 +98,24 @@ class Mine(Backbone):
     Path("my.py").write_text(source.format(" * 2"))
     with pytest.raises(InputError, match="Mine has changed since"):
         load_model(key, plugins=["my.py"])
+
+
+@pytest.mark.parametrize(
+    ("head", "body"), [("from . import _util", "self.ops = _util"), ("", "from . import _util")]
+)
+def test_so_is_an_edit_to_the_helper_of_a_dropped_file(head, body, monkeypatch, tmp_path):
+    monkeypatch.setattr(samplers, "__path__", [str(tmp_path)])
+    Path("mine.py").write_text(head + CLASS.format(body))
+    versions = set()
+    for size in 1, 2:
+        Path("_util.py").write_text(f"SIZE = {size}")
+        versions.add(Registry().versions["mine"])
+        monkeypatch.delattr(samplers, "_util", raising=False)
+    assert len(versions) == 2
+
+
+def test_a_worker_finds_a_helper_that_a_method_imports():
+    Path("own").mkdir()
+    Path("own/late.py").write_text("def size():\n    return 2\n")
+    Path("own/my.py").write_text(CLASS.format("import late; self.ops = late"))
+    assert len(run(plugins="own/my.py", samplers="mine", epochs=1, quiet=True)) == 1

@@ -295,7 +295,7 @@ def test_a_step_of_the_device_neutral_path_never_reads_a_value(sampler, backbone
         with HostReads() as reads:
             for batches in trainer.batches(1):
                 trainer.diagnostics.watch(trainer.step(batches, 1, torch.Generator()), 0)
-                trainer.optimisers[0].step()
+                trainer.optimiser.step()
         assert not reads.found
         with reads:
             trainer.model.table.sum().item()
