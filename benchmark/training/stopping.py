@@ -21,7 +21,7 @@ def has_converged(scores: Sequence[float], patience: int, steps_an_epoch: int) -
     """
     if len(scores) - best_epoch(scores) < patience:
         return False
-    window = trend_window(patience, steps_an_epoch)
+    window = trend_window(len(scores), patience, steps_an_epoch)
     if len(scores) < 2 * window:
         return False
     return fmean(scores[-window:]) <= fmean(scores[-2 * window : -window])
@@ -32,10 +32,13 @@ def best_epoch(scores: Sequence[float]) -> int:
     return scores.index(max(scores)) + 1 if scores else 0
 
 
-def trend_window(patience: int, steps_an_epoch: int) -> int:
-    """The epochs of one mean: from half the patience, to twice it on the smallest data."""
-    wanted = STEPS_AN_EPOCH_OF_PATIENCE * patience / steps_an_epoch
-    return math.ceil(min(max(wanted, patience / 2), 2 * patience))
+def trend_window(epochs: int, patience: int, steps_an_epoch: int) -> int:
+    """The epochs of one mean: a quarter of the run, since a late climb is a slow one.
+
+    It is at least half the patience, and on the smallest data twice the patience.
+    """
+    for_small_data = min(STEPS_AN_EPOCH_OF_PATIENCE * patience / steps_an_epoch, 2 * patience)
+    return math.ceil(max(epochs / 4, patience / 2, for_small_data))
 
 
 @torch.no_grad()

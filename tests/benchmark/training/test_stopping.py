@@ -18,14 +18,18 @@ def through(*points):
 
 
 def test_a_falling_or_level_curve_ends_after_its_patience():
-    assert last_epoch(through((1, 0), (80, 1), (500, 0.5))) == 130
-    assert last_epoch(through((1, 0), (80, 1))) == 130
+    assert last_epoch(through((1, 0), (40, 1), (500, 0.5))) == 90
+    assert last_epoch(through((1, 0), (40, 1))) == 90
 
 
 def test_a_climb_after_an_early_peak_is_never_cut():
-    curve = through((1, 0), (5, 0.5), (15, 0.2), (300, 1), (500, 0.8))
+    curve = through((1, 0), (5, 0.5), (15, 0.2), (200, 1), (500, 0.5))
     assert curve[5:55].max() < curve[4]
-    assert last_epoch(curve) == 350
+    assert 250 <= last_epoch(curve) < 300
+
+
+def test_nor_is_a_slow_climb_with_a_late_dip():
+    assert last_epoch(through((1, 0), (20, 0.7), (150, 0.85), (205, 0.82), (500, 1))) is None
 
 
 def test_with_three_steps_an_epoch_a_long_stall_is_outlasted():
@@ -36,7 +40,7 @@ def test_with_three_steps_an_epoch_a_long_stall_is_outlasted():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_noise_alone_does_not_keep_a_run_going(seed):
-    assert last_epoch(np.random.default_rng(seed).normal(size=500)) < 200
+    assert last_epoch(np.random.default_rng(seed).normal(size=500)) < 300
 
 
 class Shrinking(samplers.Sampler):
