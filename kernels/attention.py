@@ -21,7 +21,7 @@ from .processor import LANES
 from .tape import Result, Variable, run
 from .vectors import exp2, filled, if_less, larger
 
-QUERY, KEY, VALUE = range(3)
+QUERY, KEY, VALUE = np.arange(3)  # Numba would compile a helper anew for each Python int.
 _LANE_NUMBERS = np.arange(LANES, dtype=f32)
 
 
@@ -136,10 +136,9 @@ def _fetch_next(rows: Rows, head: int, first: int) -> None:
 @inline
 def _to_lanes(rows: Rows, kind: int, head: int, first: int, stop: int, out: Array) -> None:
     """out[d, i] = entry d of token first + i."""
-    for i in range(LANES):
-        token = min(first + i, stop - 1)
+    for i in range(stop - first):
         for d in range(width_of(rows)):
-            put(out, (d, i), entry_of_row(rows, (token, kind, head), d))
+            put(out, (0, d * LANES + i), entry_of_row(rows, (first + i, kind, head), d))
 
 
 @inline
@@ -148,8 +147,8 @@ def _dots(qkv: Rows, kind: int, head: int, low: int, stop: int, lanes: Array, ou
     for u in range(low, stop, 4):
         u1, u2, u3 = min(u + 1, stop - 1), min(u + 2, stop - 1), min(u + 3, stop - 1)
         s0 = s1 = s2 = s3 = filled(0, LANES)
-        for d in range(width_of(qkv)):
-            column = load(lanes, (d, 0), LANES)
+        for d in range(len(lanes)):
+            column = load(lanes, (0, d * LANES), LANES)
             s0 += entry_of_row(qkv, (u, kind, head), d) * column
             s1 += entry_of_row(qkv, (u1, kind, head), d) * column
             s2 += entry_of_row(qkv, (u2, kind, head), d) * column
@@ -234,11 +233,11 @@ def _forward(
                     for u in range(low, stop):
                         weight = exp2((load(dots, (u - low, 0), LANES) - top) * LOG2_E)
                         put(dots, (u - low, 0), weight)
-                        mass += _if_visible(weight, 0, u, first, places)
+                        mass += _if_visible(weight, 0.0, u, first, places)
                     norm = 1 / mass
                 for u in range(low, stop):
                     weight = load(dots, (u - low, 0), LANES) * norm
-                    weight = _if_visible(weight, 0, u, first, places)
+                    weight = _if_visible(weight, 0.0, u, first, places)
                     put(weights, (part, b, h, u - low), weight)
                     put(dots, (u - low, 0), dropped(weight, noise, _place(u, h, first, weights)))
                 _mix(dots, qkv, VALUE, h, block, out)
@@ -273,7 +272,7 @@ def _backward(
                 _fetch_next(dqkv, h, stop)
                 for u in range(0, stop - low + LANES, 2):
                     prefetch(weights, (part, b + 1, h, u))
-                _to_lanes(grad, 0, h, first, stop, grads)
+                _to_lanes(grad, QUERY, h, first, stop, grads)
                 _dots(qkv, VALUE, h, low, stop, grads, ddots)
                 mean = filled(0, LANES)
                 for u in range(low, stop):
@@ -287,7 +286,7 @@ def _backward(
                     ddot = load(ddots, (u - low, 0), LANES)
                     if softmax:
                         ddot = row(weights, (part, b, h, u - low)) * (ddot - mean)
-                    ddot = _if_visible(ddot, 0, u, first, places)
+                    ddot = _if_visible(ddot, 0.0, u, first, places)
                     ddot = if_less(load(_LANE_NUMBERS, 0, LANES), stop - first, ddot, 0)
                     add(by_gap, (h * keys + LANES + first - u, 0), ddot)
                     put(ddots, (u - low, 0), ddot * scale)

@@ -9,6 +9,7 @@ from ..datasets.batches import History
 from .jit import Array, fused, inline, kernel, new_seed, prange, random_bits, share, u64
 
 BANNED = np.int32(2**31 - 1)
+MOST_COUNTED = 512  # Up to this many columns, comparing with all is faster than bisection.
 TRIES = 200  # Rejections in a row after which a draw lists its choices instead.
 
 
@@ -53,7 +54,12 @@ def columns(weights: Tensor, count: int, generator: torch.Generator | None) -> T
     """[rows, count] independent columns of each row, ∝ its weights."""
     totals = weights.cumsum(1)
     draws = 1 - torch.rand(len(totals), count, device=totals.device, generator=generator)
-    return torch.searchsorted(totals, draws * totals[:, -1:]).clamp_(max=totals.shape[1] - 1)
+    points = draws * totals[:, -1:]
+    if not fused(totals) or totals.shape[1] > MOST_COUNTED:
+        return torch.searchsorted(totals, points).clamp_(max=totals.shape[1] - 1)
+    out = torch.empty(points.shape, dtype=torch.int64)
+    _count_below(totals, points, out)
+    return out
 
 
 def seen(history: History, items: Tensor, n_items: int) -> Tensor:
@@ -155,9 +161,15 @@ def _uniform(
 
 @kernel
 def _weighted(
-    parts: int, events: Array, start: Array, stop: Array, weights: Array, totals: Array,
-    seed: int, out: Array,
-) -> None:  # fmt: skip
+    parts: int,
+    events: Array,
+    start: Array,
+    stop: Array,
+    weights: Array,
+    totals: Array,
+    seed: int,
+    out: Array,
+) -> None:
     for part in prange(parts):
         marks = np.zeros(len(weights), np.int32)
         first, last = share(len(out), part, parts)
@@ -174,6 +186,18 @@ def _weighted(
                 else:
                     draw = fraction(random_bits(seed, counter + TRIES))
                     out[row, k] = draw_exactly(weights, marks, draw)
+
+
+@kernel
+def _count_below(parts: int, totals: Array, points: Array, out: Array) -> None:
+    for part in prange(parts):
+        first, last = share(len(out), part, parts)
+        for row in range(first, last):
+            for k in range(out.shape[1]):
+                point, lower = points[row, k], np.int32(0)
+                for column in range(totals.shape[1]):
+                    lower = np.int32(lower + (totals[row, column] < point))
+                out[row, k] = min(lower, totals.shape[1] - 1)
 
 
 @kernel

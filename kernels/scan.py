@@ -29,9 +29,14 @@ GROUP = 32
 
 
 def selective_scan(
-    u: Tensor, selection: Tensor, gate: Tensor, to_delta: nn.Linear, a: Tensor, skip: Tensor,
+    u: Tensor,
+    selection: Tensor,
+    gate: Tensor,
+    to_delta: nn.Linear,
+    a: Tensor,
+    skip: Tensor,
     batch: Batch,
-) -> Tensor:  # fmt: skip
+) -> Tensor:
     """(C·state + skip u) SiLU(gate), where state[t] = exp(Δ a) state[t - 1] + Δ B u.
 
     `selection` is (δ, B, C) side by side and Δ = softplus(to_delta(δ)). `u`, `gate` and the result
@@ -104,9 +109,17 @@ def _before_softplus(selection: Array, weights: Rows, states: int, t: int, g: in
 
 @kernel
 def _forward(
-    parts: int, u: Rows, selection: Array, gate: Rows, weights: Rows, offsets: Array,
-    state: Rows, delta: Rows, y: Rows, out: Rows,
-) -> None:  # fmt: skip
+    parts: int,
+    u: Rows,
+    selection: Array,
+    gate: Rows,
+    weights: Rows,
+    offsets: Array,
+    state: Rows,
+    delta: Rows,
+    y: Rows,
+    out: Rows,
+) -> None:
     states, groups = state.shape[1], u.shape[1]
     b, c = selection[:, -2 * states :], selection[:, -states:]
     for p in prange(parts):
@@ -133,10 +146,22 @@ DELTA, DY, PUSH, DPUSH, DDELTA, DECAY, KEPT = range(7)  # what the backward pass
 
 @kernel
 def _backward(
-    parts: int, u: Rows, selection: Array, gate: Rows, weights: Rows, offsets: Array,
-    delta: Rows, y: Rows, states: int, grad: Rows, notes: Rows,
-    du: Rows, dselection: Array, dgate: Rows, dweights: Rows,
-) -> None:  # fmt: skip
+    parts: int,
+    u: Rows,
+    selection: Array,
+    gate: Rows,
+    weights: Rows,
+    offsets: Array,
+    delta: Rows,
+    y: Rows,
+    states: int,
+    grad: Rows,
+    notes: Rows,
+    du: Rows,
+    dselection: Array,
+    dgate: Rows,
+    dweights: Rows,
+) -> None:
     b, c = selection[:, -2 * states :], selection[:, -states:]
     db, dc = dselection[:, -2 * states :], dselection[:, -states:]
     bias, skip = len(weights) - 2, len(weights) - 1

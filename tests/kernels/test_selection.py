@@ -56,6 +56,14 @@ def test_seen(threads):
         assert torch.equal(draws.seen(history, items, N_ITEMS), expected)
 
 
+def test_columns_are_those_that_bisection_finds():
+    weights, found = torch.rand(50, 203) * (torch.rand(50, 203) < 0.5), []
+    for compiled in True, False:
+        with use_kernels(compiled):
+            found.append(draws.columns(weights, 40, torch.Generator().manual_seed(0)))
+    assert torch.equal(*found)
+
+
 def test_draws_do_not_depend_on_the_thread_count():
     def draw(threads):
         torch.set_num_threads(threads)
