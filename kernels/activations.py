@@ -19,7 +19,6 @@ from .jit import (
     inline,
     kernel,
     prange,
-    routine,
     share,
     sigmoid,
 )
@@ -59,7 +58,7 @@ def _gelu(x: Variable, noise: Noise) -> Result:
     return out, lambda grad: x.add_gradient(np.multiply(grad, slope, out=grad))
 
 
-@routine
+@inline
 def gelu_in_place(x: Array, noise: Noise, first: int, slope: Array) -> None:
     """`gelu` and its derivative for rows of whole runs, from row number `first` on.
 

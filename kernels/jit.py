@@ -58,13 +58,11 @@ def plain_torch() -> AbstractContextManager[None]:
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a helper into the kernels that call it."""
+    """Compile a helper into the kernels that call it.
+
+    One that is called instead may round otherwise when just compiled than when loaded from disk.
+    """
     return numba.njit(forceinline=True, **_ONLY_FOR_KERNELS)(function)
-
-
-def routine(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a helper that works long enough to be called, not copied into each caller."""
-    return numba.njit(**_ONLY_FOR_KERNELS)(function)
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
@@ -138,7 +136,7 @@ def share(count: int, part: int, parts: int) -> tuple[Any, Any]:
     return count * np.int64(part) // parts, count * (np.int64(part) + 1) // parts
 
 
-@routine
+@inline
 def scratch(rows: int, columns: int) -> Array:
     """Zeros for a kernel's own use, starting on a cache line."""
     spare = np.zeros(rows * columns + 16, np.float32)

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .dropout import Noise, dropped, new_noise
-from .jit import ONE, Array, empty, f32, fused, kernel, prange, routine, share
+from .jit import ONE, Array, empty, f32, fused, inline, kernel, prange, share
 from .memory import Rows, add, entry, load, put, row, width_of
 from .tape import Result, Variable, add_by_thread, run
 from .tiles import CHUNK
@@ -42,7 +42,7 @@ def _add_norm(x: Variable, y: Variable, weight: Variable, bias: Variable, noise:
     return out, backward
 
 
-@routine
+@inline
 def normalise(
     x: Array,
     y: Array,
@@ -76,7 +76,7 @@ def normalise(
         put(out, (t, 0), v * row(weight, 0) + load(bias, 0, width))
 
 
-@routine
+@inline
 def normalise_back(
     grad: Array,
     noise: Noise,

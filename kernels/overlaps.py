@@ -11,7 +11,7 @@ import numpy as np
 from numba.extending import intrinsic
 
 from .draws import BANNED, TRIES, ban, below, draw_exactly, fraction
-from .jit import Array, inline, kernel, prange, random_bits, routine, share, u64
+from .jit import Array, inline, kernel, prange, random_bits, share, u64
 from .memory import entry, prefetch
 
 PROBES = 32  # items whose overlap tells whether an item is crowded
@@ -127,7 +127,7 @@ def _fill_allowed(parts: int, graph: Neighbours, cap: float, crowded: Array, bit
                     _set_bit(bits[slot], j)
 
 
-@routine
+@inline
 def _list_choices(
     graph: Neighbours, i: int, near: Array, cap: float, allowed: Array, marks: Array, out: Array
 ) -> int:
@@ -147,7 +147,7 @@ def _list_choices(
     return count
 
 
-@routine
+@inline
 def _any_item(marks: Array, seed: int, counter: int) -> Any:
     """A uniform item that is not banned, or -1."""
     for attempt in range(TRIES):

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from ..datasets.batches import History
-from .jit import Array, f32, fused, kernel, prange, routine, scratch, share
+from .jit import Array, f32, fused, inline, kernel, prange, scratch, share
 from .memory import entry, load, put
 from .processor import OWN_PRODUCTS
 from .tiles import multiply, pack
@@ -39,7 +39,7 @@ def rank(queries: Tensor, table: Tensor, targets: Tensor, history: History) -> T
     return out
 
 
-@routine
+@inline
 def _count_ahead(
     scores: Array, first: int, own: Array, events: Array, start: Array, stop: Array, out: Array
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import Array, inline, routine, scratch
+from .jit import Array, inline, scratch
 from .memory import add, entry, load, prefetch, put
 from .processor import TILE_COLUMNS
 from .vectors import filled
@@ -55,7 +55,7 @@ def whole_tiles(columns: int) -> int:
     return -(-columns // TILE_COLUMNS) * TILE_COLUMNS
 
 
-@routine
+@inline
 def pack(b: Array, transposed: bool) -> Array:
     """`b` or its transpose as `multiply` reads it: a row for each tile's columns, filled with 0."""
     depth, columns = b.shape[::-1] if transposed else b.shape
@@ -74,7 +74,7 @@ def pack(b: Array, transposed: bool) -> Array:
     return panels
 
 
-@routine
+@inline
 def multiply_and_finish(
     a: Array, panels: Array, out: Array, bias: Any, factor: Any, adding: bool
 ) -> None:
@@ -115,7 +115,7 @@ def add_product(a: Array, panels: Array, out: Array) -> None:
     multiply_and_finish(a, panels, out, out[0, :0], out[:0], np.bool_(True))
 
 
-@routine
+@inline
 def add_weight_gradients(grad: Array, x: Array, dweight: Array, dbias: Array) -> None:
     """dweight += gradᵀ x and dbias += the sum of grad's rows, for a chunk of rows.
 

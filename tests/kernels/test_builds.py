@@ -41,6 +41,27 @@ def test_builds_are_kept_outside_the_package_and_follow_an_edited_helper():
     assert {path.parts[0] for path in Path().rglob("*.nbi")} == {"cache"}
 
 
+BLOCK = """
+import hashlib, torch
+from nsbench.kernels import feed_forward
+torch.set_num_threads(1)
+torch.manual_seed(0)
+shapes = {"first_norm": [64], "up": [256, 64], "down": [64, 256], "last_norm": [64]}
+layers = {name: (torch.randn(shape), torch.randn(shape[0])) for name, shape in shapes.items()}
+x = torch.randn(500, 64, requires_grad=True)
+out = feed_forward(x, torch.randn(500, 64), **layers, rate=0.3, inner_rate=0.3)
+out.backward(torch.randn(500, 64))
+print(hashlib.sha256(torch.cat([out.detach(), x.grad]).numpy()).hexdigest())
+"""
+
+
+def test_a_kernel_rounds_alike_when_just_compiled_and_when_loaded(monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR")
+    compiled, loaded = (subprocess.check_output([sys.executable, "-c", BLOCK]) for _ in range(2))
+    assert list(Path("cache").rglob("*.nbc"))
+    assert compiled == loaded
+
+
 def test_a_cache_that_cannot_be_made_is_done_without():
     Path("cache").touch()  # Root could write into a read-only folder, but not into a file.
     assert drawn() == FIRST_OUTPUT
