@@ -29,19 +29,26 @@ def kept_targets(targets: Tensor, mask: Tensor | None, special: Sequence[int]) -
     return mask
 
 
+def kept_queries(queries: Tensor, mask: Tensor) -> Tensor:
+    """`queries[mask]` in full precision. Indexing by a mask has a much slower gradient."""
+    rows = mask.flatten().nonzero()[:, 0]
+    return full_precision(queries.flatten(0, -2).index_select(0, rows))
+
+
 def histories(
     inputs: Tensor, targets: Tensor, mask: Tensor, special: Sequence[int], n_items: int
 ) -> tuple[History, Tensor]:
     """Each kept target's history, which also bars the special ids; and its items as rows."""
     own = targets[mask][:, None]
-    before, later = inputs[mask.nonzero()[:, 0]], own[:, :0]
+    before, later = inputs.index_select(0, mask.nonzero()[:, 0]), own[:, :0]
     if targets.ndim == 2:  # Target t follows the input at t, counted from the end.
         sequence, place = mask.nonzero().unbind(1)
         later = targets[sequence].where(mask[sequence], own)
         columns = torch.arange(inputs.shape[1], device=inputs.device)
         last = place + inputs.shape[1] - targets.shape[1]
         before = before.where(columns <= last[:, None], own)
-    before = before.where(~torch.isin(before, before.new_tensor(special)), own)
+    for item in special:
+        before = before.where(before != item, own)
     barred = own.new_tensor([item for item in special if 0 <= item < n_items])
     rows = torch.cat([barred.expand(len(own), -1), before, own, later], 1)
     length = rows.shape[1]

@@ -12,7 +12,7 @@ from ..datasets.batches import Batch, History
 from ..kernels import draws, scores
 from ..kernels.jit import fused
 from .losses import LOSSES
-from .own_loop import full_precision, histories, kept_targets
+from .own_loop import full_precision, histories, kept_queries, kept_targets
 
 
 @dataclass
@@ -101,7 +101,7 @@ class Step:
             return None if values is None else values[kept]
 
         step = cls(
-            queries=full_precision(queries[kept]),
+            queries=kept_queries(queries, kept),
             table=full_precision(table),
             targets=targets[kept],
             history=seen,
@@ -115,7 +115,7 @@ class Step:
         step.check(items)
         if peer:
             step.peer_step = replace(
-                step, queries=full_precision(peer[0][kept]), table=full_precision(peer[1])
+                step, queries=kept_queries(peer[0], kept), table=full_precision(peer[1])
             )
         return step
 
