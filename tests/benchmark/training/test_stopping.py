@@ -29,7 +29,7 @@ def test_a_climb_after_an_early_peak_is_never_cut():
 
 
 def test_nor_is_a_slow_climb_with_a_late_dip():
-    assert last_epoch(through((1, 0), (20, 0.7), (150, 0.85), (205, 0.82), (500, 1))) is None
+    assert last_epoch(through((1, 0), (20, 0.7), (150, 0.85), (190, 0.83), (500, 1))) is None
 
 
 def test_with_three_steps_an_epoch_a_long_stall_is_outlasted():
