@@ -10,10 +10,24 @@ from ..storage.settings import Axes
 from ..training.options import Training
 
 # Microseconds a target, on one thread of the machine in docs/performance.md.
-BACKBONES = {"sasrec": 14, "linrec": 17, "fmlp4rec": 11, "gru4rec": 8, "mamba4rec": 23}
-SAMPLERS = {"rns": 0, "pns": 0, "ahns": 1, "srns": 6, "in-batch": 13, "full-softmax": 170}
-OTHER_BACKBONE, OTHER_SAMPLER = 20, 4
-PREFIX_FACTOR, WITH_VALIDATION = 20, 1.2
+BACKBONES = {"sasrec": 13, "linrec": 13, "fmlp4rec": 9, "gru4rec": 8, "mamba4rec": 21}
+SAMPLERS = {
+    "rns": 0,
+    "pns": 1,
+    "ahns": 1,
+    "srns-release": 1,
+    "dns": 1,
+    "dns+": 2,
+    "srns": 5,
+    "mixed": 5,
+    "softmax-v": 8,
+    "dens": 8,
+    "in-batch": 14,
+    "sce": 32,
+    "full-softmax": 62,
+}
+OTHER_BACKBONE, OTHER_SAMPLER = 20, 3
+PREFIX_FACTOR, WITH_VALIDATION = 20, 1.15
 USUAL_EPOCHS = 120
 
 
