@@ -49,10 +49,9 @@ class SRNS(Sampler):
         if step.epoch == 0:
             return step.queries.new_zeros(items.shape)
         both = torch.cat([step.targets[:, None], items], 1)
-        past = torch.stack([
-            score(self.past_queries[slot].index_select(0, step.ids), self.past_tables[slot], both)
-            for slot in range(min(step.epoch, self.memory))
-        ])  # fmt: skip
+        kept = min(step.epoch, self.memory)
+        epochs = zip(self.past_queries[:kept], self.past_tables[:kept], strict=True)
+        past = torch.stack([score(q.index_select(0, step.ids), table, both) for q, table in epochs])
         chances = torch.sigmoid(past[..., 1:] - past[..., :1])
         return (chances - chances.mean(0)).square_().mean(0).sqrt_()
 

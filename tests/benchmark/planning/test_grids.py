@@ -6,6 +6,7 @@ import pytest
 
 from nsbench.benchmark.api import session
 from nsbench.benchmark.cli import main
+from nsbench.benchmark.planning.costs import guessed_targets, step_cost
 from nsbench.benchmark.planning.tuning import trials
 from nsbench.benchmark.reports.paper import facts
 from nsbench.benchmark.reports.paper.released import as_released
@@ -69,7 +70,11 @@ def test_a_grid_file():
 def test_shards_divide_the_grid():
     shards = [names("table3", shard=(index, 9)) for index in range(1, 10)]
     assert sorted(cell for shard in shards for cell in shard) == sorted(names("table3"))
-    assert max(sum(cell[3] == "mdcns" for cell in shard) for shard in shards) <= 4
+    costs = [
+        [guessed_targets(s) * step_cost(s) for s in setups("table3", shard=(index, 9))]
+        for index in range(1, 10)
+    ]
+    assert max(map(sum, costs)) - min(map(sum, costs)) <= max(map(max, costs))
 
 
 def tried(sampler, budget, *keys, **request):
