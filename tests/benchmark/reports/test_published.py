@@ -4,8 +4,12 @@ from pathlib import Path
 
 from helpers import ROOT
 
+from nsbench.benchmark.api import session
+from nsbench.benchmark.plugins.registry import Registry
 from nsbench.benchmark.reports import figures
 from nsbench.benchmark.reports.writing import write_reports
+from nsbench.benchmark.running.verification import stored_plans
+from nsbench.benchmark.storage.protocols import CURRENT
 from nsbench.benchmark.storage.store import Store
 from nsbench.core.terminal import Terminal
 
@@ -23,3 +27,26 @@ def test_the_published_tables_follow_from_the_published_records(monkeypatch):
     assert len(store.records()) == len(list(RESULTS.glob("runs/*"))) > 0
     write_reports(store, Path("out"), Terminal(quiet=True))
     assert tables(Path("out")) == tables(REPORTS)
+
+
+def current_records():
+    records = Store(RESULTS, read_only=True).records()
+    return [record for record in records if record.settings.protocol == CURRENT]
+
+
+def test_the_runs_of_todays_protocol_are_not_stale_and_come_with_the_package():
+    versions, installed = (
+        Registry().versions,
+        Store(Path("none"), read_only=True, reuse=["published"]),
+    )
+    records = current_records()
+    assert records
+    for record in records:
+        assert all(method.version == versions[method.name] for method in record.settings.methods)
+        assert installed.get(record.settings).ranks == record.ranks
+
+
+def test_their_keys_are_those_that_the_real_data_gives(real_data):
+    planner, records = session(data_dir=real_data, quiet=True).planner, current_records()
+    jobs = planner.jobs(stored_plans(records, planner))
+    assert {job.settings.key for job in jobs} == {record.key for record in records}

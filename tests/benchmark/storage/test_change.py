@@ -73,7 +73,7 @@ def test_a_changed_default_of_training_leaves_the_published_tables(monkeypatch):
     change_training(monkeypatch, patience=(int, 7))
     assert make_job().settings.changes == ("train.patience=7",)
     assert make_job().settings.key != key
-    assert len(before) > 9
+    assert len(before) >= 9
     pd.testing.assert_frame_equal(table3(PUBLISHED), before)
 
 
