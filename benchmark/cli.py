@@ -1,7 +1,9 @@
 """The command line. Heavy imports wait until the arguments are known to need them."""
 
 import argparse
+import atexit
 import contextlib
+import gc
 import json
 import sys
 from collections.abc import Sequence
@@ -145,6 +147,10 @@ def _main(arguments: argparse.Namespace) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Libraries and records bring millions of long-lived objects, which Python would search for
+    # garbage again and again, and once more on exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         return _main(parser().parse_args(argv))
     except (InputError, OSError) as error:
