@@ -117,7 +117,8 @@ class Planner:
     def _load(self, name: str, options: DataOptions) -> Dataset | None:
         if (name, options) not in self._loaded and name not in self.unavailable:
             try:
-                data = load(self.origins[name], self.data_dir, self.offline, **vars(options))
+                origin = self.origins.get(name, name)  # A stored run may name a built-in.
+                data = load(origin, self.data_dir, self.offline, **vars(options))
             except UnavailableError as error:
                 self.unavailable[name] = str(error)
                 self.say(str(error))
