@@ -19,6 +19,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy
 import torch
 
 from ... import backbones, samplers
@@ -37,6 +38,7 @@ OWN_MODULES = {
 LIBRARIES = [
     *(sysconfig.get_path(part) for part in ("stdlib", "platstdlib")),
     *(*site.getsitepackages(), site.getusersitepackages()),
+    *(*torch.__path__, *numpy.__path__),  # They may have been built from source.
 ]
 WITHOUT_EFFECT = {
     *("__doc__", "__module__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__"),
@@ -68,7 +70,8 @@ def is_users(module: str | None) -> bool:
 
 
 def _in_library(path: Path) -> bool:
-    return any(map(path.is_relative_to, LIBRARIES))
+    """A cluster's modules put the packages of other environments on the path."""
+    return "site-packages" in path.parts or any(map(path.is_relative_to, LIBRARIES))
 
 
 def plugin_version(kind: type[Component]) -> str:

@@ -119,3 +119,22 @@ def test_a_worker_finds_a_helper_that_a_method_imports():
     Path("own/late.py").write_text("def size():\n    return 2\n")
     Path("own/my.py").write_text(CLASS.format("import late; self.ops = late"))
     assert len(run(plugins="own/my.py", samplers="mine", epochs=1, quiet=True)) == 1
+
+
+def test_a_library_of_another_environment_is_not_the_users_code(monkeypatch, tmp_path):
+    (folder := tmp_path / "cluster/site-packages").mkdir(parents=True)
+    monkeypatch.syspath_prepend(folder)
+    Path("mine.py").write_text(
+        "import far_library\n"
+        "from nsbench.samplers import Sampler\n"
+        "class Mine(Sampler):\n"
+        "    name = 'mine'\n"
+        "    def select(self, step):\n"
+        "        return step.uniform(far_library.SIZE)\n"
+    )
+    versions = set()
+    for size in 1, 22:
+        (folder / "far_library.py").write_text(f"SIZE = {size}")
+        versions.add(Registry(["mine.py"]).versions["mine"])
+        del sys.modules["far_library"]
+    assert len(versions) == 1
