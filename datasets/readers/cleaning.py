@@ -17,6 +17,7 @@ from ..sequences import Bools, Ints, Times, offsets_of
 from .columns import Columns, bare
 from .files import quote
 from .item_lists import split_items
+from .numbers import without_exponents, without_marks
 from .rows import TEXT, Rows, Where, as_text
 from .times import read_times
 
@@ -150,7 +151,8 @@ def _passes(condition: Condition, cells: Texts, kept: Bools, where: Where) -> Bo
         passing = texts.isin([str(value) for value in condition.values])
     else:
         present = ~texts.isin(["", *NO_VALUE.to_pylist()])
-        values = texts.str.lower().replace({"true": "1", "false": "0"}).where(present, "0")
+        values = without_marks(cells.distinct).to_pandas().str.lower()
+        values = values.replace({"true": "1", "false": "0"}).where(present, "0")
         values = pd.to_numeric(values, errors="coerce")
         if (bad := cells.each(values.isna()) & kept).any():
             text = quote(texts[cells.indices[row := int(bad.argmax())]])
@@ -201,7 +203,7 @@ def _missing(rows: Rows, users: Texts, items: Texts, kept: Bools, rule: str) -> 
 def _ids(indices: Ints, texts: pa.Array, role: str, where: Where) -> tuple[Ints, pa.Array]:
     """Numbered by first appearance, with the spellings of one id made one."""
     indices, used = pd.factorize(indices)
-    texts = pc.utf8_normalize(texts.take(used), "NFC")
+    texts = without_exponents(pc.utf8_normalize(texts.take(used), "NFC"))
     if (rounded := np.asarray(pc.match_substring_regex(texts, ROUNDED))).any():
         first = int(rounded.argmax())
         raise InputError(

@@ -7,7 +7,7 @@ from ..events import MAX_FILE_BYTES
 from ..options import DataOptions
 from .delimited import COLUMNS_ADVICE, find_layout, read_delimited
 from .files import open_text, plain_name, quote
-from .records import PARQUET, read_json_lines, read_parquet
+from .records import PARQUET, read_json_array, read_json_lines, read_parquet
 from .rows import Rows
 from .sequence_files import Lines, read_sequences
 
@@ -41,6 +41,8 @@ def read_log(path: Path, options: DataOptions) -> Rows | None:
         raise InputError("It is empty.")
     if "\0" in first:
         raise UnicodeError("it holds zero bytes")
+    if ending in JSON and first.startswith("["):
+        return read_json_array(path, options)
     if ending in JSON or first.startswith("{"):
         return read_json_lines(path, options)
     if options.format in ("sequences", "items"):

@@ -1,4 +1,4 @@
-"""Logs whose values have names and types: JSON lines, Parquet and DataFrames."""
+"""Logs whose values have names and types: JSON, Parquet and DataFrames."""
 
 import ast
 import contextlib
@@ -17,28 +17,49 @@ from ..events import check_size
 from ..options import DataOptions
 from .columns import find_columns
 from .files import COMPRESSED, arrow_copy, open_bytes, open_text, quote
-from .rows import Rows, text_columns
+from .rows import Rows, Where, text_columns
 
 PARQUET = (".parquet", ".pq")
 HEAD_RECORDS = 100  # how many are searched for keys
+LONGEST_ARRAY = 200_000_000  # characters: it is parsed whole
 JSON_ADVICE = 'Save one event a line, as pandas does with to_json(orient="records", lines=True).'
 
 
 def read_json_lines(path: Path, options: DataOptions) -> Rows:
     lines = array("q")
     with open_text(path, options.encoding) as file:
-        records = _objects(file, lines)
-        head = list(islice(records, HEAD_RECORDS))
-        keys = list(dict.fromkeys(chain.from_iterable(head)))
-        if all(isinstance(value, dict | list) for value in head[0].values()):
-            raise InputError(f"Its JSON holds whole columns or lists, not events. {JSON_ADVICE}")
-        columns = find_columns([str(key) for key in keys], options)
-        wanted = [keys[place] for place in columns.places]
-        cells = text_columns(
-            [None if (value := record.get(key)) is None else str(value) for key in wanted]
-            for record in chain(head, records)
-        )
-    return Rows.of("a log of JSON lines", columns, cells, lambda row: f"Line {lines[row]}")
+        objects = _objects(file, lines)
+        return _read_objects("JSON lines", objects, options, lambda row: f"Line {lines[row]}")
+
+
+def read_json_array(path: Path, options: DataOptions) -> Rows:
+    with open_text(path, options.encoding) as file:
+        text = file.read(LONGEST_ARRAY + 1)
+    if len(text) > LONGEST_ARRAY:
+        raise InputError(f"A JSON array may have {LONGEST_ARRAY:,} characters. {JSON_ADVICE}")
+    try:
+        objects = from_json(text)
+    except ValueError as error:
+        raise InputError(f"It is not one JSON array: {error}. {JSON_ADVICE}") from None
+    if not objects or not all(isinstance(each, dict) for each in objects):
+        raise InputError(f"Its JSON array does not hold an object for each event. {JSON_ADVICE}")
+    return _read_objects("a JSON array", iter(objects), options, lambda row: f"Object {row + 1}")
+
+
+def _read_objects(
+    form: str, objects: Iterator[dict[str, object]], options: DataOptions, where: Where
+) -> Rows:
+    head = list(islice(objects, HEAD_RECORDS))
+    keys = list(dict.fromkeys(chain.from_iterable(head)))
+    if all(isinstance(value, dict | list) for value in head[0].values()):
+        raise InputError(f"Its JSON holds whole columns or lists, not events. {JSON_ADVICE}")
+    columns = find_columns([str(key) for key in keys], options)
+    wanted = [keys[place] for place in columns.places]
+    cells = text_columns(
+        [None if (value := each.get(key)) is None else str(value) for key in wanted]
+        for each in chain(head, objects)
+    )
+    return Rows.of(f"a log in {form}", columns, cells, where)
 
 
 def _objects(file: Iterable[str], lines: "array[int]") -> Iterator[dict[str, object]]:

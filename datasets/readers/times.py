@@ -13,6 +13,7 @@ from pandas.tseries.api import guess_datetime_format
 from ...core.errors import InputError
 from ..sequences import Ints, Times
 from .files import quote
+from .numbers import MARKED, without_marks
 from .rows import Where, as_text, joined, try_cast
 
 NUMBER = r"^[-+]?(\d{1,19}(\.\d{0,18})?|\d(\.\d+)?[eE][-+]?[01]?\d)$"
@@ -56,7 +57,8 @@ def _read_column(column: pa.ChunkedArray, time_format: str | None, where: Where)
     if pa.types.is_integer(column.type) or pa.types.is_duration(column.type):
         return _checked(np.asarray(column.cast(pa.int64())), time_format, where)
     typed, texts = pa.types.is_floating(column.type), pc.utf8_trim_whitespace(as_text(column))
-    if not time_format and pc.mean(pc.match_substring_regex(texts[:1000], NUMBER)).as_py() < 0.5:
+    numeric = pc.match_substring_regex(texts[:1000], f"{NUMBER}|{MARKED}")
+    if not time_format and pc.mean(numeric).as_py() < 0.5:
         return _dates(texts, None, where)
     return _checked(_numbers(texts, typed, where), time_format, where)
 
@@ -71,6 +73,7 @@ def _numbers(texts: pa.ChunkedArray, typed: bool, where: Where) -> Times:
     if (whole := try_cast(texts, pa.int64())) is not None:
         return np.asarray(whole)
     if not typed:
+        texts = without_marks(texts)
         numeric = pc.match_substring_regex(texts, NUMBER)
         _refuse(texts, pc.invert(numeric), "is not a number, as the others are", where)
         rounded = pc.match_substring_regex(texts, ROUNDED)

@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from nsbench.datasets import InputError, events, load
 from nsbench.datasets.filters import to_sequences
 from nsbench.datasets.options import DataOptions
-from nsbench.datasets.readers import delimited
+from nsbench.datasets.readers import delimited, records
 from nsbench.datasets.readers.cleaning import to_events
 from nsbench.datasets.readers.reading import read_rows
 from nsbench.datasets.readers.split_files import find_split_files
@@ -52,6 +52,9 @@ def seconds(time):
 def json_lines(user, item, time, scale=1, **more):
     rows = [{user: u, item: i, time: int(seconds(pd.Timestamp(t))) * scale} for u, i, t in ROWS]
     return "".join(json.dumps(row | more) + "\n" for row in rows)
+
+
+LINES = json_lines("user", "item", "time")
 
 
 def read(name, **options):
@@ -98,6 +101,10 @@ SAME = {
     "quoted after spaces": text(separator=", ", cell=lambda cell: f'"{cell}"'),
     "Yelp": text(("user_id", "business_id", "date")),
     "decimal seconds": text(spell=lambda time: seconds(time) + ".0"),
+    "thousands": text(separator=";", spell=lambda time: f"{int(seconds(time)):,}"),
+    "thousands by dots": text(spell=lambda time: f"{int(seconds(time)):,}".replace(",", ".")),
+    "thousands by spaces": text(spell=lambda time: f"{int(seconds(time)):,}".replace(",", "\xa0")),
+    "decimal comma": text(separator=";", spell=lambda time: seconds(time) + ",25"),
     "RecBole": text(("user_id:token", "item_id:token", "timestamp:float"), "\t", seconds),
 }
 
@@ -113,6 +120,7 @@ def test_spellings(name):
         ("log.csv.gz", gzip.compress(text().encode(), mtime=0), {}),
         ("log.csv.bz2", bz2.compress(text().encode()), {}),
         ("a.json", json_lines("username", "product_id", "date").replace('"', "'"), {}),
+        ("a.json", json.dumps([*map(json.loads, LINES.splitlines())], indent=2), {}),
         ("u.data", rated("\t"), {}),
         ("ratings.dat", rated("::"), {}),
         ("ratings.csv", "userId,movieId,rating,timestamp\n" + rated(","), {}),
@@ -237,8 +245,7 @@ def test_a_bad_json_line_is_named():
 
 
 def test_commas_inside_a_cell_do_not_become_the_delimiter():
-    with pytest.raises(InputError, match="the time '1,707,503,150'"):
-        sequences("1\t2\t3\t1,707,503,150\n", "u.data")
+    assert sequences("1\t2\t3\t1,707,503,150\n", "u.data") == {"1": ["2"]}
 
 
 def test_a_first_column_is_never_guessed():
@@ -521,14 +528,15 @@ def test_archives_and_folders():
     ("name", "content", "message"),
     [
         ("a.json", json.dumps({"user": dict.fromkeys(range(999), 1)}), 'orient="records"'),
-        ("a.json", json.dumps([{"user": 1}] * 999), 'orient="records"'),
+        ("a.json", json.dumps([[1, 2, 3]] * 999), 'orient="records"'),
+        ("a.json", "[1, 2]\n" * 999, 'orient="records"'),
         ("a.csv", "x" * 9999 + ",y\n1,2\n", "No header"),
         ("a.xlsx", "PK\3\4\0", "spreadsheet"),
         ("a.tar.gz", "", "archive"),
         ("a.pkl", "", "binary format"),
         ("a.zip", "x", "cannot be read"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_other_files_get_a_short_message(name, content, message):
     Path(name).write_text(content)
@@ -589,3 +597,28 @@ def test_real_counts(origin, stage, counts, targets, real_data):
     summary = load(real_data / origin if "/" in origin else origin, real_data, offline=True).summary
     assert tuple(vars(getattr(summary, stage)).values()) == counts
     assert targets in (None, summary.targets)
+
+
+def test_a_comma_in_a_number_is_read_only_where_its_meaning_is_certain():
+    def rated_above(bound, *ratings):
+        rows = "".join(f"u;{item};{item};{rating}\n" for item, rating in enumerate(ratings))
+        return sequences("user;item;time;rating\n" + rows, filter=f"rating > {bound}")["u"]
+
+    assert rated_above(4, "4,5", "4", "3,125", "5") == ["0", "3"]
+    assert rated_above(999, "1,125", "999", "1,000,000") == ["0", "2"]
+    for ratings in ("1,125", "999"), ("4,5", "1,000,000"):
+        with pytest.raises(InputError, match="may mark thousands or decimals"):
+            rated_above(4, *ratings)
+
+
+def test_ids_as_numpy_saves_them():
+    np.savetxt("log.txt", [[10, 0, 1_700_000_002], [10, 123_456_789, 1_700_000_001]])
+    assert sequences(None, "log.txt", columns="user,item,time") == {"10": ["123456789", "0"]}
+    with pytest.raises(InputError, match="rounded"):
+        sequences(HEAD + "u,1.2e+02,1\n")
+
+
+def test_a_long_json_array_is_refused(monkeypatch):
+    monkeypatch.setattr(records, "LONGEST_ARRAY", 50)
+    with pytest.raises(InputError, match="may have 50 characters"):
+        sequences(json.dumps([{"user": 1, "item": 2, "time": 3}] * 2), "a.json")
