@@ -25,6 +25,7 @@ NO_VALUE = pa.array(
     [
         *["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "(null)"],
         *["None", "undefined", "\\N", "?", "-"],
+        *["#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"],
     ],
     TEXT,
 )
@@ -203,7 +204,11 @@ def _missing(rows: Rows, users: Texts, items: Texts, kept: Bools, rule: str) -> 
 def _ids(indices: Ints, texts: pa.Array, role: str, where: Where) -> tuple[Ints, pa.Array]:
     """Numbered by first appearance, with the spellings of one id made one."""
     indices, used = pd.factorize(indices)
-    texts = without_exponents(pc.utf8_normalize(texts.take(used), "NFC"))
+    texts = pc.utf8_normalize(texts.take(used), "NFC")
+    texts = pc.if_else(
+        pc.utf8_is_decimal(texts), pc.utf8_normalize(texts, "NFKC"), texts
+    )  # １ is 1
+    texts = without_exponents(texts)
     if (rounded := np.asarray(pc.match_substring_regex(texts, ROUNDED))).any():
         first = int(rounded.argmax())
         raise InputError(

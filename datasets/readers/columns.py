@@ -61,7 +61,7 @@ class Columns:
 
 def bare(name: str) -> str:
     """Without case, punctuation or RecBole's type."""
-    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.strip().lower())
+    return re.sub(r":(token|float)([_ ]seq)?$|[\W_]", "", name.strip().lower())
 
 
 def matches(header: Sequence[str], role: str, given: str | None = None) -> list[int]:

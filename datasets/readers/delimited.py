@@ -54,6 +54,12 @@ def find_layout(path: Path, options: DataOptions) -> Layout | None:
         return layout
     if not options.columns and plain_name(path).name != "u.data":
         return None
+    below = "".join(head).strip().removeprefix(first)
+    if below and not re.search(r"\d", first) and not any(map(str.isalpha, below)):
+        raise InputError(
+            f"Its first line, {quote(first)}, has words where the others have numbers. Remove it "
+            "or, if it is a header, name its columns with data.user and data.item instead."
+        )
     for delimiter in DELIMITERS:
         if len(cells := _cells(first.rstrip(delimiter), delimiter)) == len(names):
             if roles_named(cells, options) > 1:

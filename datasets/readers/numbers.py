@@ -14,7 +14,7 @@ DOTTED = r"^[-+]?\d{1,3}(\.\d{3}){2,}$"  # 1.234.567
 COMMA_THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 COMMA_DECIMALS = r"^[-+]?\d+,\d+$"
 MARKED = "|".join([SPACED, DOTTED, COMMA_THOUSANDS, COMMA_DECIMALS])
-EXPONENT = r"^\d\.(\d+)[eE]\+(0\d|1[0-4])$"  # small enough for a float to be exact
+EXPONENT = r"^\d(?:\.(\d+))?[eE]\+(0\d|1[0-4])$"  # small enough for a float to be exact
 
 
 def without_marks(texts: pa.Array) -> pa.Array:
@@ -49,6 +49,6 @@ def without_exponents(ids: pa.Array) -> pa.Array:
 
     def plain(text: str) -> str:
         match = re.match(EXPONENT, text)
-        return f"{Decimal(text):f}" if match and len(match[1]) >= int(match[2]) else text
+        return f"{Decimal(text):f}" if match and len(match[1] or "") >= int(match[2]) else text
 
     return pa.array(map(plain, ids.to_pylist()), ids.type)

@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from nsbench.datasets import InputError, events, load
 from nsbench.datasets.filters import to_sequences
 from nsbench.datasets.options import DataOptions
-from nsbench.datasets.readers import delimited, records
+from nsbench.datasets.readers import columns, delimited, records
 from nsbench.datasets.readers.cleaning import to_events
 from nsbench.datasets.readers.reading import read_rows
 from nsbench.datasets.readers.split_files import find_split_files
@@ -622,3 +622,21 @@ def test_a_long_json_array_is_refused(monkeypatch):
     monkeypatch.setattr(records, "LONGEST_ARRAY", 50)
     with pytest.raises(InputError, match="may have 50 characters"):
         sequences(json.dumps([{"user": 1, "item": 2, "time": 3}] * 2), "a.json")
+
+
+def test_other_spellings_of_a_whole_number_are_one_id():
+    assert sequences(HEAD + "1,a,1\n1E+00,b,2\n１,c,3\n") == {"1": ["a", "b", "c"]}
+
+
+def test_a_spreadsheets_error_is_no_id():
+    with pytest.raises(InputError, match="Line 3 has no user, only '#REF!'"):
+        sequences(HEAD + "u,a,1\n#REF!,b,2\n")
+
+
+def test_a_title_above_a_file_without_a_header_is_no_event():
+    with pytest.raises(InputError, match="'My report', has words"):
+        sequences("My report\n1 4\n1 5\n", "pairs.txt", columns="user,item")
+
+
+def test_recboles_types_in_words():
+    assert columns.matches(["Item Id:Token", "Item Id List:Token Seq"], "history") == [1]
