@@ -31,6 +31,9 @@ class History:
         """The same users, with their later items too."""
         return History(self.events, self.start, self.end, self.end, self.longest)
 
+    def of_rows(self, rows: Tensor | slice) -> "History":
+        return History(self.events, self.start[rows], self.stop[rows], self.end[rows], self.longest)
+
     def mask(self, n_items: int) -> Tensor:
         """[targets, n_items]: true for the target and its history."""
         index = self.start[:, None] + torch.arange(self.longest, device=self.start.device)

@@ -162,12 +162,11 @@ class Step:
         def taken(values: Tensor | None) -> Tensor | None:
             return None if values is None else values[rows]
 
-        seen = self.history
         return replace(
             self,
             queries=self.queries[rows],
             targets=self.targets[rows],
-            history=replace(seen, start=seen.start[rows], stop=seen.stop[rows], end=seen.end[rows]),
+            history=self.history.of_rows(rows),
             target_ids=taken(self.target_ids),
             users=taken(self.users),
             times=taken(self.times),

@@ -3,7 +3,7 @@
 import torch
 
 from ...backbones import Backbone
-from ...datasets.batches import History, Schedule
+from ...datasets.batches import Schedule
 from ..storage.records import TOP
 
 MOST_SCORES = 2**23
@@ -18,11 +18,10 @@ def top_counts(model: Backbone, schedule: Schedule) -> list[int]:
     rows = max(1, MOST_SCORES // n_items)
     counts = model.table.new_zeros(n_items, dtype=torch.int64)
     for batch in schedule.evaluation():
-        queries, seen = model.queries(batch), batch.history
+        queries = model.queries(batch)
         for first in range(0, len(queries), rows):
             part = slice(first, first + rows)
-            bounds = seen.start[part], seen.stop[part], seen.end[part]
-            excluded = History(seen.events, *bounds, seen.longest).mask(n_items)
+            excluded = batch.history.of_rows(part).mask(n_items)
             excluded.scatter_(1, batch.targets[part, None], False)
             scores = (queries[part] @ model.table.T).masked_fill_(excluded, -torch.inf)
             best = scores.topk(min(TOP, n_items), sorted=False)

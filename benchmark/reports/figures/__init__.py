@@ -3,6 +3,8 @@
 import warnings
 from typing import TYPE_CHECKING
 
+from ..groups import GROUPS
+
 if TYPE_CHECKING:
     from ..report import Report
     from .canvas import Picture
@@ -23,12 +25,12 @@ def pictures(report: "Report") -> "list[Picture]":
         if report.lead:
             canvas = Canvas(report.lead, report.figure_rows, styles)
             drawn.append(training.logs(canvas, report.own_rows))
-            drawn += [paper.losses(canvas)] if not report.study_tables else []
+            if not report.study_tables:
+                drawn += [paper.losses(canvas), paper.gains(report.view, report.figure_rows)]
             drawn += [training.time(canvas), training.validation(canvas), overviews.ranks(canvas)]
-            drawn += [overviews.by_group(canvas, table.layout) for table in report.breakdowns[:2]]
-            drawn += (
-                [paper.gains(report.view, report.figure_rows)] if not report.study_tables else []
-            )
+            for table in report.breakdowns:
+                if table.layout.name in GROUPS:
+                    drawn.append(overviews.by_group(canvas, table.layout))
             drawn.append(training.diagnostics(canvas))
         drawn.append(sensitivity.trials(report.view, styles, "trials" if swept else "sensitivity"))
     return [picture for picture in drawn if picture]
