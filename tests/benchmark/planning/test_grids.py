@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -162,3 +163,19 @@ def test_list_and_dry_run_write_nothing(capsys, monkeypatch):
 def test_the_command_line_starts_without_the_heavy_libraries():
     script = "import sys, nsbench.benchmark.cli; print({'torch', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_the_fair_grid_shuffles_ties_and_gives_each_tuned_row_the_same_budget():
+    asked = session("fair")
+    kinds = Counter((plan.setup.changes, plan.budget) for plan in asked.plans)
+    alone = "data.split=leave-one-out"
+    assert {(frozenset(changes), budget): count for (changes, budget), count in kinds.items()} == {
+        (frozenset([alone]), None): 18 * 2 * 3,
+        (frozenset([alone]), 6): 5 * 2 * 3,
+        (frozenset(["data.split=temporal"]), None): 5 * 2 * 3,
+        (frozenset([alone, "data.ties=keep"]), None): 5 * 3,
+    }
+    for plan in (plan for plan in asked.plans if plan.budget):
+        tried = trials(plan, asked.planner)
+        assert {trial.setup.loss for trial in tried} == {"bce", "bpr"}
+        assert len(tried) == 6
