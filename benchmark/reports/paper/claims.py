@@ -89,8 +89,9 @@ def judge(view: View) -> tuple[list[Finding], Table]:
         lines = [line for line, _ in judged]
         verdicts = Counter(line["verdict"] for line in lines)
         overall = NO if verdicts[NO] else lines[0]["verdict"] if len(verdicts) == 1 else UNCLEAR
-        parts = [f"reproduced in {verdicts[YES]} of {len(panels)}"]
-        parts += [f"{v} in {verdicts[v]}" for v in (NO, UNCLEAR, ONE_SEED, NOT_RUN) if verdicts[v]]
+        kinds = YES, NO, UNCLEAR, ONE_SEED, NOT_RUN
+        parts = [f"{kind} in {verdicts[kind]}" for kind in kinds if verdicts[kind]]
+        parts[0] += f" of {len(panels)}"
         if others := [facts.TITLES[panel.dataset] for panel in every if panel not in panels]:
             parts.append(f"{listed(others)} not run")
         counts = "; ".join(parts)
