@@ -1,5 +1,6 @@
 """The language of `data.filter`: conditions on a row's cells, joined by `and`."""
 
+import math
 import operator
 import re
 from dataclasses import dataclass
@@ -46,4 +47,6 @@ def _value(text: str) -> int | float | str:
         return text[1:-1] if text[0] in "'\"" else text
     if text.lstrip("+-").isdecimal():
         return int(text)
+    if math.isinf(float(text)):
+        raise ValueError(f"{text} is too large a number")
     return int(float(text)) if float(text).is_integer() else float(text)

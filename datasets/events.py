@@ -71,6 +71,8 @@ class Events:
     def describe(self) -> str:
         """The form, the span of times, and the first user's first events."""
         own = np.flatnonzero(self.users == self.users[0])
+        if self.files is not None and not self.histories:  # Later files may list these again.
+            own = own[self.files[own] == self.files[own[0]]]
         parts = [f"read as {self.form}"]
         if self.times is not None:
             parts.append(f"times from {_moment(self.times.min())} to {_moment(self.times.max())}")

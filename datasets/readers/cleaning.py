@@ -14,11 +14,11 @@ from ..conditions import COMPARISONS, Condition, parse_filter
 from ..events import Events, Histories
 from ..options import DataOptions
 from ..sequences import Bools, Ints, Times, offsets_of
-from .columns import Columns, bare
+from .columns import Columns, bare, matches
 from .files import quote
-from .item_lists import split_items
+from .item_lists import one_item_a_row, split_items
 from .numbers import without_exponents, without_marks
-from .rows import TEXT, Rows, Where, as_text
+from .rows import LISTS_ADVICE, TEXT, Rows, Where, as_text
 from .times import read_times
 
 NO_VALUE = pa.array(
@@ -34,6 +34,7 @@ ROUNDED = (
     r"^(\d[.,]\d+[eE]\+\d+|\d[eE]\+(0?[7-9]|[1-9]\d)|\d\.\d+E(1[5-9]|2\d)|(9|\d{2,})\d{15}\.0+)$"
 )
 ASIN, REVIEWER = r"^(B0[0-9A-Z]{8}|\d{9}[\dX])$", r"^A[0-9A-Z]{9,}$"
+SEVERAL_IDS = r"^\[.*\]$|^\S*\d\S*( \S*\d\S*)+$"
 MILLISECONDS_A_DAY = 86_400_000
 FEEDBACK = ("isclick", "click", "clicked", "label")
 
@@ -59,6 +60,8 @@ class Texts:
 
 
 def to_events(rows: Rows, options: DataOptions) -> Events:
+    if rows.columns and rows.columns.lists:
+        rows = one_item_a_row(rows, options.missing)
     if options.filter and not rows.columns:
         raise InputError("data.filter needs a log with columns, and this has sequences.")
     if rows.histories is not None and rows.files is None:
@@ -93,6 +96,9 @@ def to_events(rows: Rows, options: DataOptions) -> Events:
         item_indices, item_ids, histories = _items_with_histories(
             of_events(rows.items), of_events(rows.histories), options, where
         )
+    if pc.mean(several := pc.match_substring_regex(item_ids, SEVERAL_IDS)).as_py() > 0.25:
+        example = quote(item_ids.filter(several)[-1])
+        raise InputError(f"Its item column holds lists, such as {example}. {LISTS_ADVICE}")
     if options.columns and _mostly(user_ids, ASIN) and _mostly(item_ids, REVIEWER):
         raise InputError(
             "Its users look like Amazon's products, and its items like reviewers. Swap user and "
@@ -105,6 +111,8 @@ def to_events(rows: Rows, options: DataOptions) -> Events:
         _refuse_time_of_day(rows.columns, times)
     if (feedback := [names[name] for name in FEEDBACK if name in names]) and not options.filter:
         form += f"; every row is an event, unless you set 'data.filter={feedback[0]} == 1'"
+    if "split" in names and rows.files is None and not options.filter:
+        form += "; its column split is not used: to keep that split, save a file for each part"
     return Events(
         users=user_indices,
         items=item_indices,
@@ -123,7 +131,7 @@ def to_events(rows: Rows, options: DataOptions) -> Events:
 
 def _refuse_time_of_day(columns: Columns, times: Times) -> None:
     own = columns.header[columns.time[0]].strip()
-    dates = [name.strip() for name in columns.header if bare(name).endswith("date")]
+    dates = [name.strip() for name in columns.header if bare(name).endswith(("date", "day"))]
     if dates and own not in dates and len(columns.time) == 1 and times.max() <= MILLISECONDS_A_DAY:
         raise InputError(
             f"The values of {own} are small enough to be times of day. If they are, set "
@@ -194,6 +202,9 @@ def _missing(rows: Rows, users: Texts, items: Texts, kept: Bools, rule: str) -> 
         if rule != "drop" and (gap := gap & kept).any():
             text = str(column[row := int(gap.argmax())].as_py() or "").strip()
             keep = f", or data.missing=keep if {text!r} is an id" * (bool(text) and role != "time")
+            header = rows.columns.header if rows.columns and role != "time" else []
+            if len(usual := [name for name in header if matches([name], role)]) > 1:
+                keep += f"; or choose among {usual} with data.{role}"
             raise InputError(
                 f"{rows.where(row)} has no {role}{f', only {text!r}' * bool(text)}; "
                 f"{gap.sum():,} in all. Set data.missing=drop to leave such rows out{keep}."
@@ -224,7 +235,10 @@ def _ids(indices: Ints, texts: pa.Array, role: str, where: Where) -> tuple[Ints,
 def _items_with_histories(
     items: pa.ChunkedArray, cells: pa.ChunkedArray, options: DataOptions, where: Where
 ) -> tuple[Ints, pa.Array, Histories]:
-    earlier, lengths = split_items(cells.fill_null("").combine_chunks(), options.missing, where)
+    lists = cells.fill_null("").combine_chunks()
+    if options.missing != "keep":
+        lists = pc.if_else(pc.is_in(lists, NO_VALUE), "", lists)
+    earlier, lengths = split_items(lists, options.missing, where)
     both = Texts.of(pa.chunked_array([*as_text(items).chunks, earlier]))
     events = np.append(np.arange(len(items)), np.repeat(np.arange(len(items)), lengths))
     indices, ids = _ids(both.indices, both.distinct, "item", lambda at: where(events[at]))

@@ -24,10 +24,21 @@ USUAL = {
         "utctimestamp unixtimestamp unixtime timestampms",
         "date",
     ],
-    "history": ["history itemidlist itemlist itemseq itemhistory historyitemid historyitems"],
+    "history": [
+        "history itemidlist itemlist itemseq itemhistory historyitemid historyitems",
+        "historyitemids hist histseq itemsequence",
+    ],
+    "list": ["items itemids itemidlist itemlist itemseq seq sequence sequenceitemids history"],
 }
 DATE_PARTS = ["year", "month", "day"]
 CLOCK_PARTS = ["hour", "hourmin", "minute", "second", "time", "timeframe", "timeofday"]
+OTHER_WAYS = {
+    "item": "; and set data.format=sequences if it lists all of a user's items",
+    "time": (
+        ", or set data.time=none to keep the file's order. If a column lists each row's earlier "
+        "items, name that with data.history instead"
+    ),
+}
 NOT_TIMES = {"", "rating", "label", "score", "weight"}
 
 
@@ -43,6 +54,8 @@ class Columns:
     history: int | None
     tested: list[int]
     """The column of each condition of `data.filter`."""
+    lists: bool = False
+    """A row is a user, and its item column has all their items."""
 
     @property
     def places(self) -> list[int]:
@@ -86,15 +99,19 @@ def roles_named(header: Sequence[str], options: DataOptions) -> int:
 
 
 def find_columns(header: Sequence[str], options: DataOptions) -> Columns:
-    user, item = _one(header, "user", options.user), _one(header, "item", options.item)
+    user, lists = _one(header, "user", options.user), options.format == "sequences"
+    named = matches(header, "list") if lists and not options.item else []
+    item = named[0] if len(named) == 1 else _one(header, "item", options.item)
     if user == item:
         raise InputError(f"The column {header[user]!r} cannot be both user and item.")
+    tested = [_one(header, "filter", test.column) for test in parse_filter(options.filter)]
+    if lists:
+        return Columns(header, user, item, [], None, tested, lists=True)
     history = None
     if (options.history or "").lower() != "none" and (
         options.history or matches(header, "history")
     ):
         history = _one(header, "history", options.history)
-    tested = [_one(header, "filter", test.column) for test in parse_filter(options.filter)]
     needs_time = history is None or options.time or matches(header, "time")
     time = _time(header, {user, item}, options) if needs_time else []
     return Columns(header, user, item, time, history, tested)
@@ -107,7 +124,7 @@ def _one(header: Sequence[str], role: str, given: str | None) -> int:
     option = "it in data.filter" if role == "filter" else f"it with data.{role}=NAME"
     if not found:
         listed = ", ".join(name[:30] for name in header[:25]) + ", ..." * (len(header) > 25)
-        more = ", or set data.time=none to keep the file's order" * (role == "time")
+        more = OTHER_WAYS.get(role, "")
         named = f" {given!r}" if given else ""
         raise InputError(f"No {role} column{named} is among {listed}. Name {option}{more}.")
     names = [header[place].strip() for place in found]

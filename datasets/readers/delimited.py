@@ -3,7 +3,7 @@
 import csv
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from operator import itemgetter
@@ -37,6 +37,11 @@ class Layout:
     header: list[str]
     skip: int  # lines before the data
 
+    @property
+    def has_other_columns(self) -> bool:
+        """Beside a user and their items, which may be spread over `item1`, `item2` and so on."""
+        return self.skip > 0 and len({re.sub(r"\d", "", name) for name in self.header}) > 2
+
 
 def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
@@ -48,8 +53,12 @@ def find_layout(path: Path, options: DataOptions) -> Layout | None:
         head = list(islice(file, HEAD_LINES))
     first = next((line.strip() for line in head if line.strip()), "")
     names = options.columns.split(",") if options.columns else MOVIELENS
-    if re.fullmatch(r"[^:]+(::[^:]+)+", first) and (options.columns or first.count("::") == 3):
-        return Layout(":", ",,".join(names).split(","), 0)  # `::` has an empty column inside.
+    titled = roles_named(first.split("::"), options) > 1
+    named = titled or options.columns or first.count("::") == 3
+    if named and re.fullmatch(r"[^:]+(::[^:]+)+", first):
+        names = first.split("::") if titled else names
+        # `::` has an empty column inside.
+        return Layout(":", ",,".join(names).split(","), int(titled))
     if not options.columns and (layout := _find_header(head, options)):
         return layout
     if not options.columns and plain_name(path).name != "u.data":
@@ -60,8 +69,11 @@ def find_layout(path: Path, options: DataOptions) -> Layout | None:
             f"Its first line, {quote(first)}, has words where the others have numbers. Remove it "
             "or, if it is a header, name its columns with data.user and data.item instead."
         )
+    whole = next((line for line in head if line.strip()), "").strip(" \r\n")
     for delimiter in DELIMITERS:
-        if len(cells := _cells(first.rstrip(delimiter), delimiter)) == len(names):
+        cells = _cells(first.rstrip(delimiter), delimiter)
+        # A tab is never inside a cell, where a quote may stand alone and the last be empty.
+        if len(cells) == len(names) or (delimiter == "\t" and whole.count("\t") == len(names) - 1):
             if roles_named(cells, options) > 1:
                 raise InputError("It has a header of its own: leave data.columns unset.")
             return Layout(delimiter, names, 0)
@@ -73,9 +85,16 @@ def _find_header(head: list[str], options: DataOptions) -> Layout | None:
     def merit(row: Layout) -> tuple[int, bool, bool]:
         below = next((line for line in head[row.skip :] if line.strip()), "")
         fits = len(_cells(below, row.delimiter)) == len(row.header)
-        return min(roles_named(row.header, options), 2), fits, row.delimiter != " "
+        roles = roles_named(row.header, options)
+        if roles < 2 and any(re.match(r"\d{4}", cell) for cell in row.header):
+            roles = 0  # an event, such as one with a song called Time
+        elif by_number and row.skip == 1 and not any(_digits(row.header)) and any(_digits([below])):
+            roles = 2
+        return min(roles, 2), fits, row.delimiter != " "
 
-    rows = [Layout(d, _cells(line, d), n) for n, line in enumerate(head, 1) for d in DELIMITERS]
+    by_number = all((given or "").startswith("#") for given in (options.user, options.item))
+    lines = enumerate((line.removeprefix("# ") for line in head), 1)
+    rows = [Layout(d, _cells(line, d), n) for n, line in lines for d in DELIMITERS]
     best = max((row for row in rows if len(row.header) > 1), key=merit, default=None)
     return best if best and merit(best) >= (1, True, True) else None
 
@@ -183,5 +202,5 @@ def _irregular_rows(
             raise csv.Error(f"Line {line} is not a row of the table: {error}.") from None
 
 
-def _digits(cells: tuple[str, ...]) -> list[bool]:
+def _digits(cells: Sequence[str]) -> list[bool]:
     return [bool(re.search(r"\d", cell)) for cell in cells]

@@ -45,9 +45,12 @@ def read_log(path: Path, options: DataOptions) -> Rows | None:
         return read_json_array(path, options)
     if ending in JSON or first.startswith("{"):
         return read_json_lines(path, options)
-    if options.format in ("sequences", "items"):
+    if options.format == "items":
         return None
-    if layout := find_layout(path, options):
+    layout = find_layout(path, options)
+    if options.format == "sequences" and not (layout and layout.has_other_columns):
+        return None
+    if layout:
         return read_delimited(path, layout, options)
     if options.format == "log" or ending in TABLES:
         raise InputError(

@@ -1,6 +1,5 @@
 """What every reader gives: the cells that matter, as the file has them."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -16,6 +15,7 @@ from .columns import DATE_PARTS, Columns, bare
 
 TEXT = pa.large_string()
 CHUNK = 2000  # rows: few enough to stay in the cache
+LISTS_ADVICE = "If a row is a user, set data.format=sequences; if not, save one event a row."
 Where = Callable[[int], str]
 """Names the place of a row, for messages."""
 
@@ -47,8 +47,8 @@ class Rows:
             raise InputError("It has no events.")
         at = dict(zip(columns.places, cells, strict=True))
         first = at[columns.item][0].as_py()
-        if isinstance(first, list) or re.fullmatch(r"\[[^]]*,.*\]", str(first)):
-            raise InputError("Its item column holds lists. Save it with one event a row.")
+        if isinstance(first, list) and not columns.lists:
+            raise InputError(f"Its item column holds lists. {LISTS_ADVICE}")
         times = [at[place] for place in columns.time]
         names = [bare(columns.header[place]) for place in columns.time]
         return cls(

@@ -98,7 +98,7 @@ def _check_format(lines: Lines, lengths: Ints, form: str) -> None:
     usual = np.bincount(lengths).argmax()
     if form == "items":
         in_runs = pc.mean(pc.equal(firsts[1:], firsts[:-1])).as_py() or 0
-        recurring = len(firsts) >= ENOUGH_LINES and in_runs > 0.5
+        recurring = len(firsts) >= ENOUGH_LINES and (in_runs > 0.5 or set(lengths) == {2})
     else:
         recurring = usual > 1 and not _distinct(firsts)
     if recurring and (lengths == usual).mean() >= 0.9:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from ...core.errors import InputError
 from ..options import DataOptions
 from ..sequences import offsets_of
+from ..windows import join_windows
 from .delimited import COLUMNS_ADVICE
 from .files import COMPRESSED, quote
 from .item_lists import split_items
@@ -20,23 +21,41 @@ from .records import PARQUET
 from .rows import TEXT, Rows, join_files
 from .sequence_files import ENOUGH_LINES, Lines, are_users, read_sequences
 
-PART = re.compile(r"(.*)(train|val|dev|test)(?:ing|id|idation)?([\W_].*|)")
+PART = r"(train|val|dev|test)(?:ing|id|idation)?((?:set|data)?(?:[\W_].*)?)"
+SHARD = re.compile(r"-\d+-of-0*([2-9]|[1-9]\d)|^part-\d{5}")
 PLACES = {"train": 0, "val": 1, "dev": 1, "test": 2}
 THREE_NAMES = "a split has three names that differ only in train, valid (or val, or dev) and test"
 Line = tuple[str, ...]
 
 
+def _as_part(name: str) -> re.Match[str] | None:
+    """A word of its own comes first: `train_latest` is no test file."""
+    name = name.lower()
+    return re.fullmatch(rf"(.*[\W_]|){PART}", name) or re.fullmatch(f"(.*){PART}", name)
+
+
+def _refuse_shard(path: Path) -> None:
+    """Hugging Face and Spark spread one table over numbered files."""
+    shards = (file for file in path.parent.iterdir() if file != path and SHARD.search(file.name))
+    if SHARD.search(path.name) and any(shards):
+        raise InputError(
+            f"{path.name} is one piece of a table. Join the pieces, or rename it to use it alone. "
+            "For Parquet, give their folder; or, for a split, folders train, valid and test."
+        )
+
+
 def _parts(folder: Path) -> Iterator[tuple[Path, str, int, str]]:
     """Each file that is named as a part, with what precedes the part, its place, and the rest."""
     for file in sorted(folder.iterdir()):
-        name = (file.stem if file.suffix.lower() in COMPRESSED else file.name).lower()
-        if not name.startswith(".") and (match := PART.fullmatch(name)):
+        name = file.stem if file.suffix.lower() in COMPRESSED else file.name
+        if not name.startswith(".") and (match := _as_part(name)):
             yield file, match[1], PLACES[match[2]], match[3]
 
 
 def find_split_files(path: Path) -> list[Path] | None:
     """The three files of the split that this folder holds, or that this file belongs to."""
-    if not path.is_dir() and not PART.fullmatch(path.name.lower()):
+    _refuse_shard(path)
+    if not path.is_dir() and not _as_part(path.name):
         return None
     groups: dict[tuple[str, str], dict[int, Path]] = {}
     for file, before, place, after in _parts(path if path.is_dir() else path.parent):
@@ -46,6 +65,8 @@ def find_split_files(path: Path) -> list[Path] | None:
     splits = [[group[0], group[1], group[2]] for group in groups.values() if len(group) == 3]
     if not path.is_dir():
         return next((files for files in splits if path in files), None)
+    for files in splits:
+        _refuse_shard(files[0])
     if len(splits) > 1:
         raise InputError(f"It holds {len(splits)} splits. Give the training file of one of them.")
     if splits:
@@ -61,7 +82,7 @@ def find_split_files(path: Path) -> list[Path] | None:
 
 def unread_partner(path: Path) -> str | None:
     """The name of a file beside this one that looks like another part of the same data."""
-    if own := PART.fullmatch(path.name.lower()):
+    if own := _as_part(path.name):
         for file, before, place, _ in _parts(path.parent):
             if before == own[1] and place != PLACES[own[2]]:
                 return file.name
@@ -75,7 +96,8 @@ def read_split_files(paths: list[Path], options: DataOptions) -> tuple[Rows, lis
         with _naming(path.name):
             logs[path.name] = read_log(path, options)
     if all(logs.values()):
-        return join_files({name: rows for name, rows in logs.items() if rows}), [False] * 3
+        last_only = [options.format == "sequences"] * 3
+        return join_files({name: rows for name, rows in logs.items() if rows}), last_only
     if any(logs.values()):
         raise InputError("Only some of its three files have a header. Give each the same form.")
     files = {}
@@ -143,6 +165,8 @@ def _read_users(lines: Lines, options: DataOptions) -> Rows:
 def _read_items(lines: Lines, part: str, options: DataOptions) -> tuple[Rows, bool]:
     """Each whole sequence is a user of its own."""
     whole, listed = _whole_sequences(_as_lines(lines, options))
+    if part == "train" and not listed:
+        whole = _from_cut_prefixes(whole)
     if not whole:
         raise InputError("No line has two items.")
     owners = np.repeat(np.arange(len(whole)), [len(line) for line in whole])
@@ -176,3 +200,9 @@ def _whole_sequences(lines: list[Line]) -> tuple[list[Line], bool]:
             ending[line] -= 1
             whole.append(line)
     return whole[::-1], True
+
+
+def _from_cut_prefixes(lines: list[Line]) -> list[Line]:
+    """Whole sequences, if the lines are all their prefixes, each cut to some length."""
+    joined = [line for _, line in join_windows([0] * len(lines), lines)]
+    return joined if sum(len(line) - 1 for line in joined) == len(lines) else lines

@@ -112,6 +112,11 @@ def _checked(times: Times, time_format: str | None, where: Where) -> Times:
             f"Its times, such as {times[0]:08}, end in a year. Set data.time_format to '%d%m%Y' or "
             "'%m%d%Y', or to number to take them as they are."
         )
+    if times.min() <= 0 < times.max() and times[times > 0].min() > 10**8 and times.min() >= -1:
+        raise InputError(
+            f"{where(int(times.argmin()))}: the time {times.min()} seems to stand for none. Leave "
+            "such rows out with data.filter, as in 'timestamp > 0', or set data.time_format=number."
+        )
     return _in_one_unit(times, time_format, where)
 
 

@@ -220,3 +220,116 @@ def test_beautys_prefix_lines_give_the_same_split(real_data):
     )
     listed = load(write_split("listed", prefixes(train, 2), *held))
     assert listed.summary.targets == (123_086, 4_472, 2_237)
+
+
+RNG = np.random.default_rng(0)
+MANY = {user: (100 + RNG.permutation(40)[: 5 + user % 8]).tolist() for user in range(1, 31)}
+TARGETS = (sum(len(items) - 3 for items in MANY.values()), 30, 30)
+
+
+def spaced(items):
+    return " ".join(map(str, items))
+
+
+def write_rows(row, header="user,history,item", first=1):
+    """`row(user, history, item)` for each target of a leave-one-out split."""
+    parts = [
+        [
+            row(user, items[:place], items[place])
+            for user, items in MANY.items()
+            for place in range(len(items))[part]
+        ]
+        for part in (slice(first, -2), *OWN[1:])
+    ]
+    RNG.shuffle(parts[0])
+    return write_split("split", *([header, *rows] for rows in parts))
+
+
+def test_rows_with_an_id_of_their_own_train_once():
+    write_rows(lambda user, history, item: f"{user}-{item},{spaced(history)},{item}")
+    assert load("split").summary.targets == TARGETS
+
+
+def test_prefix_lines_cut_to_a_length_train_once():
+    write_rows(lambda user, history, item: spaced([*history[-4:], item]), header="")
+    assert load("split", format="items").summary.targets == TARGETS
+
+
+def test_windows_of_one_length_in_any_order_train_once():
+    write_rows(lambda user, history, item: f"{user},{spaced(history[-2:])},{item}", first=2)
+    summary = load("split").summary
+    assert summary.targets == TARGETS
+    assert "first history are targets too" in str(summary)
+
+
+def test_rows_that_would_train_twice_are_refused():
+    write_rows(lambda user, history, item: f"{user},{spaced(history)},{item}" * (len(history) != 4))
+    with pytest.raises(InputError, match=r"do not go on from one another.*data.history=none"):
+        load("split")
+
+
+def test_a_filter_cannot_reach_into_histories():
+    write_rows(lambda user, history, item: f"{user},{spaced(history)},{item}")
+    with pytest.raises(InputError, match=r"data.filter cannot.*data.history=none"):
+        load("split", filter="item > 104")
+
+
+def test_padding_with_any_id_and_an_empty_history_called_na():
+    def row(user, history, item):
+        return f"{user},{spaced([*history, *[140] * 12][:12]) if history else 'NA'},{item}"
+
+    write_rows(row, first=0)
+    with pytest.raises(InputError, match="looks padded"):
+        load("split")
+    summary = load("split", missing="drop").summary
+    assert (summary.targets, summary.kept.items) == (TARGETS, 40)
+
+
+def lines_of(part):
+    return [f"{user} {spaced(part(items))}" for user, items in MANY.items()]
+
+
+def test_held_out_lines_that_are_cut_to_a_length():
+    write_split("split", *(lines_of(lambda items, p=p: items[p][-10:]) for p in WITH_EARLIER))
+    data = load("split")
+    assert data.summary.targets == TARGETS
+    assert [int(data.split.item_ids[i]) for i in data.split.test.target_items] == [
+        items[-1] for items in MANY.values()
+    ]
+    assert data.reading.endswith(f"begins with {', '.join(map(str, MANY[1][:4]))}")
+
+
+def test_sampled_negatives_are_no_targets():
+    valid, test = (lines_of(lambda items, n=n: range(n, n + 10)) for n in (500, 600))
+    write_split("split", lines_of(list), valid, test)
+    with pytest.raises(InputError, match=r"sampled negatives.*data.targets=all"):
+        load("split")
+    assert load("split", targets="all").summary.targets[1:] == (300, 300)
+
+
+def test_sessions_that_each_file_numbers_afresh_are_not_joined():
+    lines = lines_of(list)
+    write_split("split", lines, *([f"{n} 7{k}{n} 8{k}{n}" for n in range(1, 6)] for k in (1, 2)))
+    with pytest.raises(InputError, match="numbers its users from the start"):
+        load("split")
+
+
+@pytest.mark.parametrize("form", ["{}set.csv", "{}_latest.csv"])
+def test_more_names_of_parts(form):
+    write_logs(" ".join(map(form.format, ["train", "valid", "test"])))
+    assert examples(load("split/" + form.format("train"))) == LEAVE_ONE_OUT
+
+
+def test_pieces_of_a_table_are_not_taken_for_the_whole():
+    Path("split").mkdir()
+    for name, part in zip(("train", "valid", "test"), OWN, strict=True):
+        rows = events(part).drop(columns="item_id_list")
+        for piece in 0, 1:
+            rows[piece::2].to_parquet(f"split/{name}-0000{piece}-of-00002.parquet")
+    for path in "split", "split/train-00000-of-00002.parquet":
+        with pytest.raises(InputError, match="one piece of a table"):
+            load(path)
+    for file in list(Path("split").iterdir()):
+        (folder := Path("split", file.name.partition("-")[0])).mkdir(exist_ok=True)
+        file.rename(folder / file.name)
+    assert examples(load("split")) == LEAVE_ONE_OUT

@@ -640,3 +640,59 @@ def test_a_title_above_a_file_without_a_header_is_no_event():
 
 def test_recboles_types_in_words():
     assert columns.matches(["Item Id:Token", "Item Id List:Token Seq"], "history") == [1]
+
+
+BY_USER = pd.DataFrame({"user_id": ["u", "v"], "items": [[7, 3, 5], [3, 9]], "ratings": "[5, 4]"})
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet"])
+def test_a_column_of_lists(name):
+    BY_USER.to_csv("a.csv")
+    BY_USER.to_json("a.jsonl", orient="records", lines=True)
+    BY_USER.to_parquet("a.parquet")
+    assert sequences(None, name, format="sequences") == {"u": ["7", "3", "5"], "v": ["3", "9"]}
+    with pytest.raises(InputError, match=r"holds lists.*data.format=sequences"):
+        sequences(None, name, item="items", time="none")
+
+
+@pytest.mark.parametrize("cell", ["(7, 3)", "{7,3}", "[np.int64(7), np.int64(3)]", "[7 3]"])
+def test_lists_as_python_and_sql_write_them(cell):
+    assert sequences(f'u,"{cell}"\n', "a.txt", format="sequences") == {"u": ["7", "3"]}
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("u\t7 3\t100 101\n", {"format": "sequences"}, "another column"),
+        ('u,"7,3","5,5"\n', {"format": "sequences"}, "another column"),
+        (HEAD + "u,a,2\nu,b,1\n", {"format": "sequences"}, "its users recur"),
+        (HEAD + "u,7 3,1\nu,9,2\n", {}, "holds lists, such as '7 3'"),
+        ("".join(f"{n % 7} {n}\n" for n in range(30)), {"format": "items"}, "It is a table"),
+        (HEAD + "u,a,1700000000\nu,b,0\n", {}, "Line 3: the time 0 seems to stand for none"),
+        ("user,item,day,timestamp\nu,a,3,86000\n", {}, "data.time=day,timestamp"),
+        ("user_id,username,item,time\n,u,a,1\n1,v,b,2\n", {}, "choose among .* with data.user"),
+    ],
+    ids=range(8),
+)
+def test_what_could_be_misread_is_asked_about(content, options, message):
+    with pytest.raises(InputError, match=message):
+        sequences(content, "a.txt", **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (text(("Kunde", "Artikel", "Zeit")), {"user": "#1", "item": "#2", "time": "#3"}),
+        ("# " + text(separator=" ", spell=seconds), {}),
+        (text(("UserID", "MovieID", "Timestamp"), "::", seconds), {}),
+        (text(None, "\t", end='\t"Weird Al\t\n'), {"columns": "user,item,time,artist,track"}),
+    ],
+    ids=range(4),
+)
+def test_unusual_first_lines(content, options):
+    assert sequences(content, **options) == EXPECTED
+
+
+def test_a_song_called_time_is_no_header():
+    with pytest.raises(InputError, match="No header names"):
+        sequences("u\t2009-05-04\tMoney\nu\t2009-05-05\tTime\nu\t2009-05-06\tEchoes\n", "a.tsv")
