@@ -7,6 +7,7 @@ from torch import Tensor
 from ..datasets.sequences import Sequences
 from ..kernels.draws import columns
 from .base import Sampler
+from .own_loop import full_precision
 from .step import Step
 
 
@@ -21,7 +22,8 @@ class AdaSIR(Sampler):
 
     def prepare(self, train: Sequences, table: Tensor) -> None:
         self.items = table.new_full((train.n_targets, self.store), -1, dtype=torch.int64)
-        self.chances = table.new_ones(train.n_targets, self.store)  # with which each was resampled
+        # The chance with which each was resampled
+        self.chances = full_precision(table.new_ones(train.n_targets, self.store))
 
     def resample(self, step: Step) -> tuple[Tensor, Tensor]:
         pool = step.uniform(self.candidates)

@@ -18,8 +18,15 @@ from ..datasets.batches import Batch, Schedule
 from ..datasets.sequences import Sequences, Targets
 from .base import Sampler, why_not_saved
 from .losses import LOSSES
-from .step import Step
-from .weights import own_weights, refuse_untrained, state_to_save, weights_to_train
+from .step import Step, logged_number
+from .weights import (
+    own_weights,
+    refuse_unmoved,
+    refuse_untrained,
+    state_to_save,
+    stray_weights,
+    weights_to_train,
+)
 
 WIDTH = 64
 
@@ -48,6 +55,8 @@ class Trial:
             )
             step.peer_step = peer if self.has_peer else None
             step.log["loss"] = self.sampler.loss(step)
+            for name, value in step.log.items():
+                logged_number(name, value)
             steps.append(step)
         with torch.no_grad():
             self.sampler.end_epoch(epoch, self.tables[0].detach())
@@ -82,7 +91,11 @@ class SamplerContract:
     def test_its_own_weights_are_trained(self) -> None:
         trial = self.trial()
         weights = own_weights(trial.sampler)
-        steps = [step for epoch in (0, 1) for step in trial.epoch(epoch)]
+        steps, strays = [], []
+        for epoch in 0, 1:
+            steps += trial.epoch(epoch)
+            strays.append(stray_weights(steps[-1].log["loss"], weights.parameters()))
+        refuse_unmoved(*strays)
         torch.stack([step.log["loss"] for step in steps]).sum().backward()
         refuse_untrained(trial.sampler, [*weights.parameters(), trial.tables])
         for weight in weights_to_train(trial.sampler):
@@ -102,7 +115,7 @@ class SamplerContract:
     def _check_exclusions(self, trial: Trial) -> None:
         for step in (step for epoch in range(3) for step in trial.epoch(epoch)):
             assert step.log["loss"].isfinite(), "the loss must be finite"
-            if step.negatives is not None:
+            if step.negatives is not None and len(step.negatives) == len(step):  # not shared
                 assert not step.seen(step.negatives).any(), (
                     "a negative is the target or its history"
                 )

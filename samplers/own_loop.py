@@ -1,6 +1,7 @@
 """The padded tensors of someone else's training loop, as rows of one target each."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 import torch
 from torch import Tensor
@@ -12,6 +13,11 @@ from ..datasets.batches import History
 def full_precision(values: Tensor) -> Tensor:
     """Half-precision scores tie too often to choose negatives by."""
     return values.float() if values.dtype in (torch.float16, torch.bfloat16) else values
+
+
+def without_autocast(like: Tensor) -> AbstractContextManager[object]:
+    """In a loop with mixed precision, matrix products of full-precision tensors would be halved."""
+    return torch.autocast(like.device.type, enabled=False)
 
 
 def kept_targets(targets: Tensor, mask: Tensor | None, special: Sequence[int]) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor
 from ..datasets.sequences import Sequences
 from ..kernels.scores import highest, score
 from .base import Sampler
+from .own_loop import full_precision
 from .step import Step
 
 
@@ -23,6 +24,7 @@ class SRNS(Sampler):
     memory: PositiveInt = 5
 
     def prepare(self, train: Sequences, table: Tensor) -> None:
+        table = full_precision(table)
         self.items = table.new_full((train.n_targets, self.store), -1, dtype=torch.int64)
         # Each recent epoch's queries and final table give any item's past scores.
         self.past_queries = table.new_zeros(self.memory, train.n_targets, table.shape[1])

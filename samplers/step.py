@@ -12,7 +12,7 @@ from ..datasets.batches import Batch, History
 from ..kernels import draws, scores
 from ..kernels.jit import fused
 from .losses import LOSSES
-from .own_loop import full_precision, histories, kept_queries, kept_targets
+from .own_loop import full_precision, histories, kept_queries, kept_targets, without_autocast
 
 
 @dataclass
@@ -162,10 +162,12 @@ class Step:
         def taken(values: Tensor | None) -> Tensor | None:
             return None if values is None else values[rows]
 
+        if not len(targets := self.targets[rows]):
+            raise InputError("A subset needs a target: check that `rows` is not empty.")
         return replace(
             self,
             queries=self.queries[rows],
-            targets=self.targets[rows],
+            targets=targets,
             history=self.history.of_rows(rows),
             target_ids=taken(self.target_ids),
             users=taken(self.users),
@@ -224,7 +226,8 @@ class Step:
     def score(self, items: Tensor) -> Tensor:
         """[targets, k] scores of the items."""
         if self._are_shared(items := self.check(items)):
-            return self.queries @ self.table.index_select(0, items[0]).T
+            with without_autocast(self.table):
+                return self.queries @ self.table.index_select(0, items[0]).T
         return scores.score(self.queries, self.table, items)
 
     def score_with_target(self, items: Tensor) -> Tensor:
@@ -270,6 +273,13 @@ class Step:
 
     def _are_shared(self, items: Tensor) -> bool:
         return len(items) < len(self)
+
+
+def logged_number(name: str, value: Tensor | float) -> Tensor:
+    """An entry of `step.log`, as a scalar."""
+    if (value := torch.as_tensor(value).detach()).numel() != 1:
+        raise InputError(f"step.log[{name!r}] must be one number, not {list(value.shape)}.")
+    return value.reshape(()) if value.ndim else value
 
 
 def _check_range(items: Tensor, count: int) -> None:

@@ -70,3 +70,33 @@ def refuse_untrained(sampler: object, trained: Iterable[Tensor]) -> None:
                         f"self.{name} gets a gradient, but would never be trained. Make it an "
                         "nn.Module or an nn.Parameter in prepare(train, table)."
                     )
+
+
+Strays = dict[int, tuple[Tensor, Tensor]]
+"""By a parameter's id: the parameter, and a copy of its values."""
+
+
+def stray_weights(loss: Tensor, trained: Iterable[Tensor]) -> Strays:
+    """The parameters that the loss depends on, and that are not among those `trained`."""
+    known, found = set(map(id, trained)), Strays()
+    nodes, visited = [loss.grad_fn], set()
+    while nodes:
+        if (node := nodes.pop()) is None or node in visited:
+            continue
+        visited.add(node)
+        nodes += [earlier for earlier, _ in node.next_functions]
+        leaf = getattr(node, "variable", None)
+        if isinstance(leaf, nn.Parameter) and id(leaf) not in known:
+            found[id(leaf)] = leaf, leaf.detach().clone()
+    return found
+
+
+def refuse_unmoved(before: Strays, after: Strays) -> None:
+    """An epoch apart. A stray weight that has moved has an optimiser of the sampler's own."""
+    for key in before.keys() & after.keys():
+        if torch.equal(before[key][1], values := after[key][1]):
+            raise InputError(
+                f"a weight of the shape {list(values.shape)} gets a gradient, but would never be "
+                "trained. Make the nn.Parameter or its nn.Module an attribute of the sampler, not "
+                "a copy from .to() or part of a plain object. Or freeze it: requires_grad_(False)."
+            )

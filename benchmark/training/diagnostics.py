@@ -28,7 +28,7 @@ class Diagnostics:
 
     @torch.no_grad()
     def watch(self, step: Step, number: int) -> None:
-        if step.negatives is None:
+        if step.negatives is None or len(step.negatives) < len(step):  # none, or shared by all
             return
         one = step.negatives.long()
         if one.shape[1] > 1:

@@ -22,7 +22,16 @@ from ...datasets.batches import Schedule
 from ...kernels.tape import final_backward
 from ...samplers import Step
 from ...samplers.base import why_not_saved
-from ...samplers.weights import own_weights, refuse_untrained, state_to_save, weights_to_train
+from ...samplers.step import logged_number
+from ...samplers.weights import (
+    Strays,
+    own_weights,
+    refuse_unmoved,
+    refuse_untrained,
+    state_to_save,
+    stray_weights,
+    weights_to_train,
+)
 from ..plugins.blame import blame
 from ..plugins.side_files import check_files
 from ..reports.metrics import mean_metric
@@ -68,6 +77,7 @@ class Trainer:
         self.valid_schedule = self.schedule("valid", job.backbones[0])
         self.history: list[dict[str, float]] = []
         self.best_weights: dict[str, Tensor] = {}
+        self.strays: Strays = {}
 
     def refuse_leaks(self) -> None:
         for model in self.models:
@@ -135,7 +145,7 @@ class Trainer:
     def train_epoch(self, epoch: int) -> dict[str, float]:
         self.reseed("dropout", epoch)
         generator = torch.Generator(self.device).manual_seed(self.seed("negatives", epoch))
-        self.trained.train()
+        self.models.train()  # The mode of a sampler's own modules is its own affair.
         # Running sums: a small tensor kept from each step would fragment the heap.
         sums = defaultdict[str, Tensor](lambda: torch.zeros((), device=self.device))
         counts = Counter[str]()
@@ -144,9 +154,11 @@ class Trainer:
             if number == 0:
                 step.log["score_size"] = score_size(step)
             with blame(self.job.sampler):
+                if number == 0 and epoch < 2:
+                    self.watch_strays(step.log["loss"])
                 self.diagnostics.watch(step, number)
                 for name, value in step.log.items():
-                    sums[name] += torch.as_tensor(value).detach()
+                    sums[name] += logged_number(name, value)
                     counts[name] += 1
             self.optimiser.step()
             if self.sampler_optimiser:
@@ -161,6 +173,11 @@ class Trainer:
                 f"the loss is {means['loss']} in epoch {epoch + 1}: it diverged"
             )
         return means | self.diagnostics.finish_epoch()
+
+    def watch_strays(self, loss: Tensor) -> None:
+        trained = [*self.models.parameters(), *own_weights(self.sampler).parameters()]
+        before, self.strays = self.strays, stray_weights(loss, trained)
+        refuse_unmoved(before, self.strays)
 
     def run_epoch(self) -> None:
         began = time.perf_counter()

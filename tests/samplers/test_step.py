@@ -1,6 +1,7 @@
 """What a sampler can reach, in nsbench's loop and in someone else's."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -82,9 +83,11 @@ def test_the_padding_id_is_refused_as_a_target():
     ]
 
 
+@pytest.mark.parametrize("stored_as", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("kind", S.BUILT_IN)
-def test_every_sampler_serves_under_mixed_precision(kind):
-    sampler, table, layer = kind(), nn.Parameter(torch.randn(10, 64)), nn.Linear(64, 64)
+def test_every_sampler_serves_under_mixed_precision(kind, stored_as):
+    sampler, layer = kind(), nn.Linear(64, 64)
+    table = nn.Parameter(torch.randn(10, 64, dtype=stored_as))
     sampler.prepare(Sequences.from_lists([[START, 1, 2, 6], [START, 3, 4, 5]], 10), table.detach())
     ids = torch.tensor([[0, 0, 1, 2], [3, 4, 5, 0]])
     for epoch in range(4):
@@ -172,6 +175,59 @@ def test_weights_that_would_never_move_fail_the_run_or_the_contract():
         contract = type("Contract", (SamplerContract,), {"sampler": kind})()
         with pytest.raises((InputError, AssertionError), match=message):
             contract.test_its_own_weights_are_trained()
+
+
+class Hidden(S.RNS):
+    name = "hidden"
+
+    def prepare(self, train, table):
+        self.helper = SimpleNamespace(scale=nn.Parameter(torch.ones(())))
+
+    def loss(self, step):
+        return self.helper.scale * super().loss(step)
+
+
+class HiddenButTrained(Hidden):
+    name = "hidden-but-trained"
+
+    def end_epoch(self, epoch, table):
+        self.helper.scale *= 0.9
+
+
+def test_a_weight_that_no_optimiser_can_find_fails_the_run_and_the_contract():
+    with pytest.raises(ComponentError, match="would never be trained"):
+        train(make_job(Hidden, dataset=small_log("log.csv"), epochs=2))
+    with pytest.raises(InputError, match="would never be trained"):
+        type(
+            "Contract", (SamplerContract,), {"sampler": Hidden}
+        )().test_its_own_weights_are_trained()
+    assert train(make_job(HiddenButTrained, dataset="log.csv", epochs=2))[0].epochs == 2
+
+
+class Everyday(S.RNS):
+    name = "everyday"
+
+    def prepare(self, train, table):
+        self.teacher = nn.Dropout().eval()
+
+    def loss(self, step):
+        step.negatives = step.shared(5)
+        step.log["teaching"] = torch.tensor([float(self.teacher.training)])
+        return step.loss(step.negatives)
+
+
+def test_a_frozen_module_shared_negatives_and_a_log_of_one_element():
+    record, _ = train(make_job(Everyday, dataset=small_log("log.csv"), epochs=1))
+    assert record.curves["teaching"] == [0]
+
+
+def test_shared_items_are_scored_in_full_precision_under_autocast():
+    queries, table = torch.randn(*TARGETS.shape, 64), torch.randn(10, 64)
+    step = Step.from_tensors(queries, table, TARGETS, INPUTS, padding=[PAD, START])
+    items = step.shared(3)
+    with torch.autocast("cpu", torch.bfloat16):
+        inside = step.score(items)
+    assert torch.equal(inside, step.score(items))
 
 
 @pytest.mark.parametrize("schedule", ["packed", "prefix"])
