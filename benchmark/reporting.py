@@ -10,6 +10,7 @@ from ..core.errors import InputError, unknown
 from ..core.terminal import Terminal
 from ..datasets.options import DataOptions, Preparation
 from .reports.metrics import checked_metrics
+from .reports.names import TITLES
 from .reports.writing import Filter, Versions, write_reports
 from .storage.protocols import CURRENT
 from .storage.settings import OWN_LOSS, Settings, Setup, digest
@@ -39,6 +40,7 @@ def report_only(request: dict[str, Any], reports: Path, console: Terminal) -> No
             from .plugins.registry import Registry
 
             versions = _versions(Registry(request["plugins"]))
+        _check_names(request, store, {name for _, name in versions}, console)
     metrics = checked_metrics(request.get("metrics", []))
     write_reports(
         store,
@@ -72,6 +74,22 @@ def _in_grid(setups: list[Setup]) -> Filter:
 
     marks = set(map(mark, setups))
     return lambda settings: mark(settings) in marks
+
+
+def _check_names(
+    request: dict[str, Any], store: Store, plugins: set[str], console: Terminal
+) -> None:
+    """A rival that is left out in silence would flatter the other rows."""
+    stored = [record.settings for record in store.records(with_sources=True)]
+    for axis, asked, names in (
+        ("data set", map(_dataset_name, request.get("datasets", [])), {s.dataset for s in stored}),
+        ("sampler", request.get("samplers", []), {s.sampler.name for s in stored}),
+        ("backbone", request.get("backbones", []), {s.backbone.name for s in stored}),
+    ):
+        for name in sorted(set(asked) - names):
+            if name not in TITLES and name not in plugins:
+                raise unknown(f"{axis} of the stored runs,", name, names)
+            console.say(f"The {axis} {name} has no stored run, and is left out.")
 
 
 def _named_by_flags(request: dict[str, Any], store: Store) -> Filter:

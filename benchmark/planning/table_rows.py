@@ -1,7 +1,9 @@
 """Which runs fill the rows of a study's table."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ...core.errors import InputError
 from ...core.options import unique
@@ -9,6 +11,7 @@ from ..reports.names import backbone_name, row_name
 from .grids.model import Block, Row, TableSpec
 from .planner import Planner
 from .plans import Plan
+from .tuning import shared_space
 
 
 @dataclass
@@ -43,14 +46,35 @@ class TableRows:
         blocks = [block for block in self.blocks if row.sampler in block.samplers] or self.blocks
         options = {f"{row.sampler}.{name}": value for name, value in row.set.items()}
         only = Block(samplers=[row.sampler], set=options)
-        plans: dict[object, Plan] = {}
+        usual = row_name(next(self.planner.expand(self.base.under(only))).setup)
+        by_place = defaultdict[object, list[Plan]](list)
         for block in blocks or [self.base]:
             for plan in self.planner.expand(block.under(self.own).under(only)):
                 setup = plan.setup
-                place = setup.dataset, backbone_name(setup), plan.loss, setup.seed, _kind(plan)
-                plans.setdefault(place, plan)
-        spelt = ", ".join(f"{name}={value}" for name, value in row.set.items())
-        return PlannedRow(row.sampler + f" ({spelt})" * bool(spelt), row.title, [*plans.values()])
+                by_place[setup.dataset, backbone_name(setup), plan.loss, self._kind(plan)].append(
+                    plan
+                )
+        plans = [plan for found in by_place.values() for plan in self._one_variant(found, usual)]
+        spelt = ", ".join(
+            f"{key}={Path(value).name if self._is_file(row, key) else value}"
+            for key, value in row.set.items()
+        )
+        return PlannedRow(row.sampler + f" ({spelt})" * bool(spelt), row.title, plans)
+
+    def _is_file(self, row: Row, option: str) -> bool:
+        is_text = isinstance(row.set[option], str)
+        return is_text and self.planner.registry.is_file_option(f"{row.sampler}.{option}")
+
+    def _one_variant(self, plans: list[Plan], usual: str) -> list[Plan]:
+        """A plan a seed. If blocks give the sampler other options too, the file's own count."""
+        names = list(dict.fromkeys(row_name(plan.setup) for plan in plans))
+        if len(names) > 1 and usual not in names:
+            raise InputError(
+                f"A row of the table {self.table.name} could be {' or '.join(names)}. Give the row "
+                "`set` to choose."
+            )
+        chosen = usual if usual in names else names[0]
+        return list({p.setup.seed: p for p in plans if row_name(p.setup) == chosen}.values())
 
     def _rows_of_blocks(self) -> list[PlannedRow]:
         rows: dict[str, PlannedRow] = {}
@@ -76,26 +100,25 @@ class TableRows:
     def _keep_runs_that_are_alike(self) -> str:
         """Of several kinds, it keeps that which the file has outside its blocks."""
         plans = [plan for row in self.rows for plan in row.plans]
-        if len(kinds := dict.fromkeys(map(_kind, plans))) < 2:
+        if len(kinds := dict.fromkeys(map(self._kind, plans))) < 2:
             return ""
         first = plans[0].setup
         sample = Block(samplers=[first.sampler.name], backbones=[first.backbone.name])
-        usual = _kind(next(self.planner.expand(self.base.under(sample))))
+        usual = self._kind(next(self.planner.expand(self.base.under(sample))))
         others = _described(kind for kind in kinds if kind != usual)
         why = "Unlike runs never share a table: give it `set` or `tune` to choose among them."
         for row in self.rows:
-            row.plans = [plan for plan in row.plans if _kind(plan) == usual]
+            row.plans = [plan for plan in row.plans if self._kind(plan) == usual]
         emptied = [row.name for row in self.rows if not row.plans]
         if usual not in kinds or (emptied and self.table.rows):
             raise InputError(f"The table {self.table.name} would mix in runs with {others}. {why}")
         self.rows = [row for row in self.rows if row.plans]
         return f"The table {self.table.name} leaves out the runs with {others}. {why}"
 
-
-def _kind(plan: Plan) -> tuple[str, ...]:
-    """What the runs of one table must have in common."""
-    tuning = [f"tune={plan.budget}", *(f"search.{k}={v}" for k, v in plan.search.items())]
-    return (*plan.setup.changes, *(tuning if plan.budget else []))
+    def _kind(self, plan: Plan) -> tuple[str, ...]:
+        """What the runs of one table must have in common."""
+        searched = (f"search.{key}={v}" for key, v in shared_space(plan, self.planner).items())
+        return (*plan.setup.changes, *([f"tune={plan.budget}", *searched] if plan.budget else []))
 
 
 def _described(kinds: Iterable[tuple[str, ...]]) -> str:

@@ -31,6 +31,12 @@ def space_of(plan: Plan, planner: Planner) -> dict[str, list[Any]]:
     }
 
 
+def shared_space(plan: Plan, planner: Planner) -> dict[str, list[Any]]:
+    """What is searched for every row: all of `search` but the options of a sampler."""
+    samplers = planner.registry.samplers
+    return {k: values for k, values in plan.search.items() if k.rpartition(".")[0] not in samplers}
+
+
 def spread(sizes: list[int]) -> Iterator[tuple[int, ...]]:
     """Distinct places in a grid of these sizes, in an order whose every start covers it evenly."""
     from scipy.stats import qmc  # slow to import
@@ -49,7 +55,7 @@ def spread(sizes: list[int]) -> Iterator[tuple[int, ...]]:
 def trials(plan: Plan, planner: Planner) -> list[Plan]:
     """The default, then points spread over the space. A larger budget only adds to them."""
     found = {plan.setup.treatment: plan}
-    for values in _points(plan, space_of(plan, planner)):
+    for values in _points(plan, planner):
         if len(found) >= (plan.budget or 1):
             break
         trial = _changed(plan, values, planner)
@@ -57,8 +63,9 @@ def trials(plan: Plan, planner: Planner) -> list[Plan]:
     return list(found.values())
 
 
-def _points(plan: Plan, space: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
+def _points(plan: Plan, planner: Planner) -> Iterator[dict[str, Any]]:
     """Of what every sampler searches, each trial has the same values for all of them."""
+    space, common_space = space_of(plan, planner), shared_space(plan, planner)
 
     def over(keys: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
         for place in spread([*map(len, keys.values())]) if keys else ():
@@ -70,7 +77,7 @@ def _points(plan: Plan, space: dict[str, list[Any]]) -> Iterator[dict[str, Any]]
         )
         return all(others) and point.get("loss", plan.loss) == plan.loss
 
-    shared = over({key: space.get(key, values) for key, values in plan.search.items()})
+    shared = over({key: space.get(key, values) for key, values in common_space.items()})
     changed = (point for point in shared if not is_default(point))
     for point, common in zip(over(space), changed, strict=False):
         yield point | {key: value for key, value in common.items() if key in space}

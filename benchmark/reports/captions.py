@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ...datasets.summary import Summary
+from ..storage.settings import OWN_LOSS
 from .cells import Cell
 from .layout import Layout
 from .metrics import LOWER_IS_BETTER
@@ -39,6 +40,12 @@ def mark_notes(cells: Iterable[Cell]) -> list[str]:
     return [meaning for mark, meaning in meanings.items() if mark in marks]
 
 
+def own_loss_notes(cells: dict[str, Cell]) -> list[str]:
+    """`cells` are by their rows' titles. Where all have their own loss, no other is named."""
+    own = [row for row, cell in cells.items() if cell.settings.loss == OWN_LOSS]
+    return [f"With a loss of its own: {listed(own)}."] if 0 < len(own) < len(cells) else []
+
+
 def caption(layout: Layout, fixed_axes: tuple[str, ...]) -> str:
     """`fixed_axes` are those of a panel that the table itself does not show."""
     if not (cells := layout.shown):
@@ -61,7 +68,13 @@ def caption(layout: Layout, fixed_axes: tuple[str, ...]) -> str:
         notes.append(f"In brackets, the change from {whole}; a star marks a drop with {TEST}.")
     elif any(contest.starred for contest in layout.contests):
         notes.append(f"{layout.rivals} A star marks a lead with {TEST}.".strip())
-    notes += [*layout.notes, *mark_notes(cells)]
+    rows = {
+        layout.rows[r]: found[r]
+        for r in layout.rows
+        for found in layout.cells.values()
+        if r in found
+    }
+    notes += [*layout.notes, *own_loss_notes(rows), *mark_notes(cells)]
     if any(row not in found for found in layout.cells.values() for row in layout.always):
         notes.append("A dash is a missing run.")
     return " ".join([*notes, *_origins(layout)])
@@ -86,7 +99,9 @@ def _origins(layout: Layout) -> list[str]:
         for row, cell in ((row, cells[row]) for row in layout.rows if row in cells):
             data[layout.title_of(panel, ("dataset",))] = cell.first.data
             if cell.reused:
-                reused.setdefault(cell.reused, []).append(layout.rows[row])
+                in_part = not all(record.reused for record in cell.records)
+                name = layout.rows[row] + " (some seeds)" * in_part
+                reused.setdefault(cell.reused, []).append(name)
     notes = [f"Reused from {source}: {listed(rows)}." for source, rows in reused.items()]
     if ordered := [name for name, summary in data.items() if summary.ties_in_file_order]:
         notes.append(

@@ -111,6 +111,9 @@ class Cell:
 
 
 def usual_hardware(cells: Iterable[Cell]) -> tuple[Any, ...]:
-    """That of the most cells. Times from any other are left out."""
-    kinds = [kind for cell in cells for kind in dict.fromkeys(r.hardware for r in cell.records)]
+    """That of the most cells, and of the user's own runs if there are any."""
+    records = [cell.records for cell in cells]
+    own = [[record for record in seeds if not record.reused] for seeds in records]
+    records = own if any(own) else records
+    kinds = [kind for seeds in records for kind in dict.fromkeys(r.hardware for r in seeds)]
     return max(dict.fromkeys(kinds), key=kinds.count)

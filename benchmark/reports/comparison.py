@@ -113,7 +113,8 @@ class Comparison:
             if contest.row in means and (rival := best_of(cells, rivals, metric)):
                 lead = test(contest.row, rival)
                 if contest.starred:
-                    column.changes[contest.row] = percent_change(means[contest.row], means[rival])
+                    change = percent_change(means[contest.row], means[rival])
+                    column.changes[contest.row] = -change if metric in LOWER_IS_BETTER else change
                     if lead.p < LEVEL and lead.mean > 0:
                         column.stars.add(contest.row)
         if (whole := self.layout.ablation_of) in means:

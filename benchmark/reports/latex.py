@@ -20,7 +20,13 @@ LATEX = {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}"},
     **{'"': r"\texttt{\char34}", "[": "{[}", "]": "{]}", "*": "{*}", "ß": r"\ss{}", "ø": r"\o{}"},
     **{"–": "--", "−": "$-$", "±": r"$\pm$", "×": r"$\times$", "†": r"$\dagger$"},
-    **{"‡": r"$\ddagger$", "≤": r"$\leq$"},
+    **{"‡": r"$\ddagger$", "≤": r"$\leq$", "≥": r"$\geq$", "≠": r"$\neq$", "≈": r"$\approx$"},
+    **{"→": r"$\to$", "↑": r"$\uparrow$", "↓": r"$\downarrow$", "∞": r"$\infty$", "ℓ": r"$\ell$"},
+    **{"‘": "{`}", "’": "{'}", "“": "{``}", "”": "{''}", "—": "{---}", "…": r"\ldots{}"},
+    **{"\u00a0": "~", "·": r"$\cdot$", "µ": r"$\mu$", "°": r"$^\circ$"},
+    **{sign: f"$^{digit}$" for digit, sign in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
+    **{sign: f"$_{digit}$" for digit, sign in enumerate("₀₁₂₃₄₅₆₇₈₉")},
+    **{sign.upper(): rf"$\{GREEK[sign].title()}$" for sign in "γδθλξπσυφψω"},
     **{sign: rf"$\{name}$" for sign, name in GREEK.items()},
 }
 ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from ..storage.settings import OWN_LOSS
 from ..storage.studies import Columns
 from .cells import Cell, Panel
-from .names import title
+from .names import loss_title, title
 from .views import Conditions
 
 
@@ -55,4 +56,6 @@ class Layout:
             axis: self.titles.get((axis, name)) or title(name)
             for axis, name in panel._asdict().items()
         }
-        return ", ".join((names | {"loss": panel.loss.upper()})[axis] for axis in axes)
+        losses = {cell.settings.loss for cell in self.shown}
+        names["loss"] = loss_title(OWN_LOSS if losses == {OWN_LOSS} else panel.loss)
+        return ", ".join(names[axis] for axis in axes)

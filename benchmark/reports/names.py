@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ..storage.settings import Method, Setup
+from ..storage.settings import OWN_LOSS, Method, Setup
 from .paper.facts import TITLES
 
 ORDER = {name: place for place, name in enumerate(TITLES)}
@@ -10,6 +10,10 @@ ORDER = {name: place for place, name in enumerate(TITLES)}
 
 def title(name: str) -> str:
     return TITLES.get(name, name)
+
+
+def loss_title(name: str) -> str:
+    return "own loss" if name == OWN_LOSS else name.upper()
 
 
 def in_order(names: Iterable[str]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ..storage.records import Record
-from ..storage.settings import digest
+from ..storage.settings import OWN_LOSS, digest
 from ..storage.studies import Slot, Study, StudyTable
 from .captions import listed
 from .cells import Cell, Panel
@@ -64,6 +64,8 @@ def study_layout(
             titles["backbone", slot.backbone] = backbone
     if conditions is None:
         return None
+    if narrowed:
+        cells = _with_runs(cells)
     datasets = dict.fromkeys(panel.dataset for panel, found in cells.items() if found)
     absent = [titles["dataset", panel.dataset] for panel in cells if panel.dataset not in datasets]
     run = {row for found in cells.values() for row in found}
@@ -92,24 +94,51 @@ def study_layout(
     )
 
 
+def _with_runs(cells: dict[Panel, dict[str, Cell]]) -> dict[Panel, dict[str, Cell]]:
+    """A run with a loss of its own stands under every loss, and so keeps none in the table."""
+    losses = {cell.settings.loss for found in cells.values() for cell in found.values()}
+    losses = losses - {OWN_LOSS} or {next(iter(cells)).loss}
+    return {panel: found for panel, found in cells.items() if found and panel.loss in losses}
+
+
 @dataclass(frozen=True)
 class Point:
-    """One run of a sweep, over its seeds. `value` is None for a row that lacks the option."""
+    """One run of a sweep, over its seeds."""
 
     option: str
+    has_option: bool
     value: Any
     panel: Panel
     row: str
     cell: Cell
+    conditions: Conditions
+    """Without the swept option."""
+    titles: dict[str, str]
+    """What the study's tables call rows, data sets and backbones."""
 
 
 def sweep_points(study: Study, runs: Runs) -> list[Point]:
-    return [
-        Point(option, slot.value, Panel(slot.dataset, slot.backbone, slot.loss), slot.row, found[1])
-        for option, slots in study.sweeps.items()
-        for slot in slots
-        if (found := runs.of(slot))
-    ]
+    titles: dict[str, str] = {}
+    for table in reversed(study.tables):
+        titles |= table.titles
+    points = []
+    for option, slots in study.sweeps.items():
+        for slot in slots:
+            if found := runs.of(slot):
+                conditions, cell = found
+                others = tuple(c for c in conditions.changes if not c.startswith(f"{option}="))
+                point = Point(
+                    option=option,
+                    has_option=option in cell.settings.values,
+                    value=slot.value,
+                    panel=Panel(slot.dataset, slot.backbone, slot.loss),
+                    row=slot.row,
+                    cell=cell,
+                    conditions=conditions._replace(changes=others),
+                    titles=titles,
+                )
+                points.append(point)
+    return points
 
 
 def sweep_frame(points: list[Point], metric: str) -> pd.DataFrame:
@@ -118,10 +147,15 @@ def sweep_frame(points: list[Point], metric: str) -> pd.DataFrame:
             "option": point.option,
             "value": point.value,
             **point.panel._asdict(),
+            "loss": point.cell.settings.loss,
             "sampler": point.row,
+            "metric": metric,
+            "mean": point.cell.mean(metric),
+            "sd": point.cell.deviation(metric),
+            "seeds": len(point.cell.records),
+            "collapsed": point.cell.collapsed,
+            "conditions": point.conditions.label,
         }
-        | {"metric": metric, "mean": point.cell.mean(metric), "sd": point.cell.deviation(metric)}
-        | {"seeds": len(point.cell.records), "collapsed": point.cell.collapsed}
         for point in points
     ]
     return pd.DataFrame(rows)

@@ -9,7 +9,7 @@ from ..storage.protocols import CURRENT
 from ..storage.records import Record, Search
 from ..storage.settings import OWN_LOSS, Settings, digest, slug
 from .cells import Cell, Panel
-from .names import backbone_name, in_order, row_name, title, titled
+from .names import backbone_name, in_order, loss_title, row_name, title, titled
 
 
 class Asked(NamedTuple):
@@ -105,7 +105,7 @@ class View:
 
     def panel_title(self, panel: Panel) -> str:
         names = self.title("dataset", panel.dataset), self.title("backbone", panel.backbone)
-        return ", ".join([*names, panel.loss.upper()])
+        return ", ".join([*names, loss_title(panel.loss)])
 
     def cells(self, panel: Panel) -> dict[str, Cell]:
         return self.panels.get(panel, {})

@@ -26,7 +26,7 @@ class Slot(BaseModel, frozen=True):
     space: dict[str, list[Any]] = {}
     """That of its search."""
     value: Any = None
-    """In a sweep, that of the option; None for a row that does not have it."""
+    """In a sweep, that of the option, if the row has it."""
 
 
 class StudyTable(BaseModel, frozen=True):

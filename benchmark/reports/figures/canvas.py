@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
-from ..captions import listed, setting
+from ..captions import listed, own_loss_notes, setting
 from ..cells import Cell
 from ..layout import Layout
 from ..style import Style
@@ -58,6 +58,8 @@ class Canvas:
             for row, cell in cells.items()
             if cell.collapsed
         ]
+        drawn = {layout.rows[r]: cell for cells in self.cells.values() for r, cell in cells.items()}
+        self.setting = " ".join([self.setting, *own_loss_notes(drawn)])
         self.setting += f" A run collapsed: {listed(collapsed)}." if collapsed else ""
 
     def title(self, row: str) -> str:

@@ -1,14 +1,16 @@
 """A metric against the value of an option: in sweeps, and in the trials of tuning."""
 
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..captions import mark_notes
+from ...storage.settings import OWN_LOSS
+from ..captions import mark_notes, own_loss_notes, setting
 from ..metrics import metric_title
-from ..names import title, titled
+from ..names import loss_title, title, titled
 from ..studies import Point
 from ..style import Style
 from ..views import View
@@ -17,57 +19,90 @@ from .canvas import Picture, legend, save, short, subplots
 MOST_PLOTS = 24
 
 
+def _tick(value: Any) -> str:
+    if isinstance(value, str) and Path(value).is_absolute():  # a file of side information
+        return Path(value).name
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
 def _axis(ax: Axes, values: list[Any], option: str) -> list[Any]:
     """Sets the distinct values at even steps, numbers in order, and gives them."""
     levels = [value for place, value in enumerate(values) if value not in values[:place]]
     if all(isinstance(level, int | float) for level in levels):
         levels.sort()
-    texts = [f"{v:g}" if isinstance(v, float) else short(str(v).rpartition("/")[2]) for v in levels]
+    texts = [short(_tick(value)) for value in levels]
     ax.set_xticks(range(len(levels)), texts, rotation=30 if sum(map(len, texts)) > 28 else 0)
     ax.set(xlabel=short(option), xlim=(-0.4, len(levels) - 0.6))
     return levels
 
 
+def _dataset_title(point: Point) -> str:
+    return point.titles.get(point.panel.dataset) or title(point.panel.dataset)
+
+
+def _row_title(point: Point) -> str:
+    return point.titles.get(point.row) or titled(point.row, point.cell.settings.sampler)
+
+
+def _facts(points: list[Point]) -> list[str]:
+    """The backbone, loss and conditions of one plot."""
+    first = points[0]
+    backbone, loss = first.panel[1:]
+    if all(point.cell.settings.loss == OWN_LOSS for point in points):
+        loss = OWN_LOSS
+    backbone = first.titles.get(backbone) or titled(backbone, first.cell.settings.backbone)
+    # Where the split or the schedule is swept, the points have no one value of it.
+    each = [setting(point.conditions, point.cell).split("; ") for point in points]
+    return [backbone, loss_title(loss), *_in_all(each)]
+
+
+def _in_all(lists: list[list[str]]) -> list[str]:
+    return [text for text in lists[0] if all(text in others for others in lists)]
+
+
+def _series(ax: Axes, points: list[Point], levels: list[Any], metric: str, style: Style) -> None:
+    if not points[0].has_option:
+        ax.axhline(points[0].cell.mean(metric), color=style.colour, ls=style.line, lw=1)
+        return
+    points = sorted(points, key=lambda point: levels.index(point.value))
+    across = [levels.index(point.value) for point in points]
+    means = [point.cell.mean(metric) for point in points]
+    spread = np.nan_to_num([point.cell.deviation(metric) for point in points])
+    ax.errorbar(across, means, spread, color=style.colour, ls=style.line, marker=style.marker)
+    for x, y, point in zip(across, means, points, strict=True):
+        ax.annotate(point.cell.marks, (x, y), (4, 4), textcoords="offset points")
+
+
 def sweeps(points: list[Point], metric: str, styles: dict[str, Style]) -> Picture | None:
-    plots: dict[tuple[Any, ...], list[Point]] = defaultdict(list)
+    """Runs that differ in more than their sampler and the swept option get a plot each."""
+    alike: dict[tuple[Any, ...], list[Point]] = defaultdict(list)
     for point in points:
-        plots[point.option, point.panel].append(point)
-    plots = {key: found for key, found in plots.items() if any(p.value is not None for p in found)}
-    if not plots:
+        alike[point.option, point.panel, point.conditions].append(point)
+    if not (plots := [found for found in alike.values() if any(p.has_option for p in found)]):
         return None
-    pairs = {panel[1:] for _, panel in plots}
+    facts = [_facts(found) for found in plots]
+    common = _in_all(facts)
     titles = [
-        title(panel.dataset) + f", {title(panel.backbone)}, {panel.loss.upper()}" * (len(pairs) > 1)
-        for _, panel in plots
+        ", ".join([_dataset_title(found[0]), *(fact for fact in own if fact not in common)])
+        for found, own in zip(plots, facts, strict=True)
     ]
     figure, axes = subplots([*map(short, titles)])
     names = {}
-    for ax, ((option, _), found) in zip(axes, plots.items(), strict=True):
-        levels = _axis(ax, [point.value for point in found if point.value is not None], option)
+    for ax, found in zip(axes, plots, strict=True):
+        levels = _axis(ax, [point.value for point in found if point.has_option], found[0].option)
         ax.set_ylabel(f"Test {metric_title(metric)}")
         for row in dict.fromkeys(point.row for point in found):
-            own, style = [point for point in found if point.row == row], styles[row]
-            names[short(titled(row, own[0].cell.settings.sampler))] = style
-            if own[0].value is None:
-                ax.axhline(own[0].cell.mean(metric), color=style.colour, ls=style.line, lw=1)
-                continue
-            own.sort(key=lambda point: levels.index(point.value))
-            across = [levels.index(point.value) for point in own]
-            means = [point.cell.mean(metric) for point in own]
-            spread = np.nan_to_num([point.cell.deviation(metric) for point in own])
-            ax.errorbar(
-                across, means, spread, color=style.colour, ls=style.line, marker=style.marker
-            )
-            for x, y, point in zip(across, means, own, strict=True):
-                ax.annotate(point.cell.marks, (x, y), (4, 4), textcoords="offset points")
+            own = [point for point in found if point.row == row]
+            names[short(_row_title(own[0]))] = styles[row]
+            _series(ax, own, levels, metric, styles[row])
     legend(figure, names)
-    notes = [
-        "The mean over seeds, with bars of one standard deviation.",
-        *["A level line is a sampler that lacks the option."]
-        * any(p.value is None for p in points),
-        *([f"{title(b)}, {loss.upper()}." for b, loss in pairs] if len(pairs) == 1 else []),
-        *mark_notes(point.cell for point in points),
-    ]
+    shown = [point for found in plots for point in found]
+    notes = [f"{'; '.join(common)}."] if common else []
+    notes.append("The mean over seeds, with bars of one standard deviation.")
+    if not all(point.has_option for point in shown):
+        notes.append("A level line is a sampler that lacks the option.")
+    notes += own_loss_notes({_row_title(point): point.cell for point in shown})
+    notes += mark_notes(point.cell for point in shown)
     return save(figure, "sensitivity", "Sensitivity to options", " ".join(notes))
 
 

@@ -75,11 +75,13 @@ def time(canvas: Canvas) -> Picture | None:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=6))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         ax.minorticks_off()
+    if elsewhere and len(set(drawn)) < 2:
+        return None
     canvas.legend(figure, drawn, markers=True)
     caption = f"Training time at the fastest seed's pace, without validation. {canvas.setting}"
     if elsewhere:
         caption += (
-            f" Left out, as timed on another machine: {listed(map(canvas.title, elsewhere))}."
+            f" Left out, as reused or timed elsewhere: {listed(map(canvas.title, elsewhere))}."
         )
     return save(figure, "accuracy-time", "Accuracy against training time", caption)
 

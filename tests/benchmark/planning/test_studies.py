@@ -14,6 +14,8 @@ from nsbench.benchmark.api import session
 from nsbench.benchmark.cli import main
 from nsbench.benchmark.planning.tuning import trials
 from nsbench.benchmark.reports import figures
+from nsbench.benchmark.reports.figures import sensitivity
+from nsbench.benchmark.reports.latex import LATEX, latex_text
 from nsbench.benchmark.reports.views import Asked
 from nsbench.benchmark.reports.writing import write_reports
 from nsbench.benchmark.storage.store import Store
@@ -161,7 +163,7 @@ def test_reused_runs_are_not_trained_and_are_named_and_their_times_stand_apart(c
     assert "3 runs: 2 done, 1 left" in capsys.readouterr().out
     assert found["reused"].tolist() == ["theirs", "", "theirs"]
     assert "Reused from theirs: RNS, DNS+." in Path("out/table3.tex").read_text()
-    assert "timed on another machine: MDCNS" in Path("out/index.html").read_text()
+    assert not Path("out/accuracy-time.png").exists()  # Only one row was timed here.
     assert not Path("out/cost.csv").exists()
     assert {path: path.read_bytes() for path in Path("theirs").rglob("*.xz")} == before
     assert len(Store(Path("results/local")).records()) == 3
@@ -338,3 +340,78 @@ def test_a_sampler_with_side_files_is_checkpointed_and_a_copy_of_an_old_file_is_
     assert pd.read_csv("out/runs.csv")["stale"].tolist() == [False, False]
     Path("more.txt").write_text("y")
     assert job("old.txt").settings.key != first.settings.key
+
+
+def rows_of(text):
+    Path("s.toml").write_text(text)
+    (table,) = session("s.toml", quiet=True).study.tables
+    return {row.name: [plan.setup for plan in row.plans] for row in table.rows}
+
+
+VARIANT = '[[block]]\nsamplers = ["dns+"]\nseeds = [0, 1]\nset."dns+".m = {}\n'
+LISTED = '[[table]]\nname = "t"\nrows = ["dns+"]\n'
+
+
+@pytest.mark.parametrize("variant_first", [False, True])
+def test_a_listed_row_never_takes_the_runs_of_a_variant(variant_first):
+    blocks = ["[[block]]\n", VARIANT.format(2)][:: -1 if variant_first else 1]
+    rows = rows_of('samplers = ["rns", "dns+"]\n' + "".join(blocks) + LISTED)
+    assert [(setup.seed, setup.values["dns+.m"]) for setup in rows["dns+"]] == [(0, 10)]
+    with pytest.raises(InputError, match=r"could be dns\+ \(m=2\) or dns\+ \(m=3\)"):
+        rows_of(VARIANT.format(2) + VARIANT.format(3) + LISTED)
+
+
+def test_an_option_that_is_searched_can_be_ablated_and_leaves_the_shared_trials_alone():
+    Path("s.toml").write_text(
+        'samplers = ["rns", "dns+"]\ntune = 4\nsearch."dns+".m = [2, 5, 10, 20]\n'
+        "search.train.learning_rate = [0.0003, 0.001, 0.003, 0.01]\n"
+        '[[table]]\nname = "t"\nrows = ["rns", "dns+", { sampler = "dns+", set.m = 2 }]\n'
+    )
+    asked = session("s.toml", quiet=True)
+    assert len(asked.plans) == 3
+    for plan in asked.plans:
+        rates = [trial.setup.values["train.learning_rate"] for trial in trials(plan, asked.planner)]
+        assert sorted(rates) == [0.0003, 0.001, 0.003, 0.01]
+
+
+def test_captions_name_no_loss_that_their_runs_did_not_use(finished):
+    folder = finished / "reports/local"
+    assert "BCE" not in (folder / "ablation.md").read_text()
+    assert "With a loss of its own: Softmax, Ours." in (folder / "main.md").read_text()
+    assert set(read(finished, "sensitivity")["loss"]) == {"own"}
+
+
+def test_a_misspelt_sampler_does_not_drop_a_rival(finished, capsys):
+    shutil.copytree(finished / "results", "results")
+    assert main(["--report-only", "--samplers", "sofmax", "ours"]) == 2
+    assert "Did you mean 'softmax'" in capsys.readouterr().err
+
+
+def test_report_only_keeps_to_its_loss_and_a_sweep_keeps_unlike_runs_apart(monkeypatch):
+    drawn = []
+    monkeypatch.setattr(figures, "pictures", lambda report: drawn.append(report) or [])
+    Path("s.toml").write_text(
+        f'datasets = ["{small_log("log.csv")}"]\nsamplers = ["dns+"]\n'
+        '[[block]]\nsamplers = ["dns+", "softmax"]\nlosses = ["bce", "bpr"]\n'
+        '[[block]]\nsweep."dns+".m = [2, 10]\n'
+        '[[block]]\nsweep."dns+".m = [2, 10]\nset.train.learning_rate = 0.01\n'
+        '[[table]]\nname = "t"\ntitles."dns+" = "Top M"\n'
+    )
+    run("s.toml", epochs=1, reports="reports/local", jobs=1, quiet=True)
+    assert read(".", "sensitivity").groupby("conditions").size().tolist() == [2, 2]
+    plots = []
+    monkeypatch.setattr(sensitivity, "save", lambda figure, *_: plots.append(figure))
+    sensitivity.sweeps(drawn[0].points, "mrr", drawn[0].styles)
+    assert [ax.get_title() for ax in plots[0].axes] == ["log", "log, train.learning_rate=0.01"]
+    assert [text.get_text() for text in plots[0].legends[0].texts] == ["Top M"]
+    assert main(["--report-only", "--losses", "bpr"]) == 0
+    assert set(read(".", "t")["loss"]) == {"bpr"}
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_every_sign_that_has_a_latex_spelling_compiles():
+    body = latex_text(" ".join(LATEX))
+    assert "U+" not in body
+    Path("t.tex").write_text(rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "t.tex"]
+    assert subprocess.run(command, capture_output=True).returncode == 0

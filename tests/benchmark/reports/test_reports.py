@@ -349,7 +349,7 @@ def test_report_only_obeys_its_axes_and_metrics(report, capsys):
     assert table("runs")["recall@50"].tolist() == [0.75, 0.75]
     assert main([*command, "--set", "train.schedule=prefix"]) == 0
     assert table("runs")["schedule"].tolist() == ["prefix"]
-    assert main([*command, "--samplers", "absent"]) == 2
+    assert main([*command, "--samplers", "gnno"]) == 2
     assert "is among those named" in capsys.readouterr().err
 
 
