@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, median
 
 import torch
 
@@ -49,5 +49,9 @@ def score_size(step: Step) -> torch.Tensor:
 
 
 def has_collapsed(sizes: Sequence[float]) -> bool:
-    """By each epoch's `score_size`: it has ended near zero, and far below where it began."""
-    return sizes[-1] < min(COLLAPSED_SIZE, COLLAPSED_SHARE * sizes[0])
+    """By each epoch's `score_size`: it has ended near zero, and far below where it began.
+
+    Near zero the size jumps tenfold between epochs, so the last quarter of the run is judged.
+    """
+    at_end = median(sizes[-math.ceil(len(sizes) / 4) :])
+    return at_end < min(COLLAPSED_SIZE, COLLAPSED_SHARE * sizes[0])

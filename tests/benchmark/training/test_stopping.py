@@ -3,7 +3,7 @@ import pytest
 from helpers import make_job
 
 from nsbench import samplers
-from nsbench.benchmark.training.stopping import has_converged
+from nsbench.benchmark.training.stopping import has_collapsed, has_converged
 from nsbench.benchmark.training.trainer import train
 
 
@@ -56,3 +56,9 @@ class Shrinking(samplers.Sampler):
 )
 def test_a_run_whose_scores_go_to_zero_is_marked(sampler, backbone, epochs, collapsed):
     assert train(make_job(sampler, backbone, epochs=epochs))[0].collapsed == collapsed
+
+
+def test_one_epoch_neither_makes_nor_hides_a_collapse():
+    assert has_collapsed([0.13, *[0.01] * 60, 0.07])
+    assert not has_collapsed([0.13, *[1.0] * 60, 0.01])
+    assert not has_collapsed([0.13, *[0.01] * 40, *[1.0] * 20])
