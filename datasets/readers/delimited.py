@@ -38,9 +38,10 @@ class Layout:
     skip: int  # lines before the data
 
     @property
-    def has_other_columns(self) -> bool:
-        """Beside a user and their items, which may be spread over `item1`, `item2` and so on."""
-        return self.skip > 0 and len({re.sub(r"\d", "", name) for name in self.header}) > 2
+    def is_user_then_items(self) -> bool:
+        """And nothing else. The items may be spread over `item1`, `item2` and so on."""
+        names = {re.sub(r"\d", "", name) for name in self.header}
+        return self.skip == 0 or (len(names) <= 2 and not matches(self.header[1:], "user"))
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -100,7 +101,8 @@ def _find_header(head: list[str], options: DataOptions) -> Layout | None:
 
 
 def read_delimited(path: Path, layout: Layout, options: DataOptions) -> Rows:
-    if len(layout.header) == 2 and not matches(layout.header, "item", options.item):
+    is_pair = len(layout.header) == 2 and options.format != "sequences"
+    if is_pair and not matches(layout.header, "item", options.item):
         raise InputError(
             f"No item column is among {layout.header}. Name it with data.item=NAME, or set "
             "data.format=sequences if each row has a user and all their items."

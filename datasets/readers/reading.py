@@ -48,7 +48,7 @@ def read_log(path: Path, options: DataOptions) -> Rows | None:
     if options.format == "items":
         return None
     layout = find_layout(path, options)
-    if options.format == "sequences" and not (layout and layout.has_other_columns):
+    if options.format == "sequences" and (not layout or layout.is_user_then_items):
         return None
     if layout:
         return read_delimited(path, layout, options)

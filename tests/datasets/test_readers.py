@@ -655,6 +655,14 @@ def test_a_column_of_lists(name):
         sequences(None, name, item="items", time="none")
 
 
+def test_a_column_of_lists_before_its_users():
+    content = 'items,user\n"[7, 3, 5]",1\n"[3, 9]",2\n'
+    assert sequences(content, "a.csv", format="sequences") == {
+        "1": ["7", "3", "5"],
+        "2": ["3", "9"],
+    }
+
+
 @pytest.mark.parametrize("cell", ["(7, 3)", "{7,3}", "[np.int64(7), np.int64(3)]", "[7 3]"])
 def test_lists_as_python_and_sql_write_them(cell):
     assert sequences(f'u,"{cell}"\n', "a.txt", format="sequences") == {"u": ["7", "3"]}
