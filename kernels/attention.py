@@ -23,6 +23,7 @@ from .vectors import exp2, filled, if_less, larger
 
 QUERY, KEY, VALUE = np.arange(3)  # Numba would compile a helper anew for each Python int.
 _LANE_NUMBERS = np.arange(LANES, dtype=f32)
+_SPARE_PLACES = 8  # Any number would do, but another gives other dropout masks than protocol 0.2's.
 
 
 def attention(
@@ -197,8 +198,9 @@ def _if_visible(value: Any, otherwise: float, u: int, first: int, places: Array)
 
 @inline
 def _place(u: int, head: int, first: int, weights: Rows) -> int:
-    """The number, for dropout, of token `first`'s weight on token u."""
-    return (u * weights.shape[2] + head) * weights.shape[3] + first - u
+    """The number, for dropout, of token `first`'s weight on token u, whatever LANES is."""
+    longest = weights.shape[3] - LANES
+    return (u * weights.shape[2] + head) * (longest + _SPARE_PLACES) + first - u
 
 
 @kernel
