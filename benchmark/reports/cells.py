@@ -1,5 +1,6 @@
 """The runs of one setting, a seed each, and the place where they are compared."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -111,9 +112,10 @@ class Cell:
 
 
 def usual_hardware(cells: Iterable[Cell]) -> tuple[Any, ...]:
-    """That of the most cells, and of the user's own runs if there are any."""
+    """That of the most cells, then of the most runs; of the user's own runs if there are any."""
     records = [cell.records for cell in cells]
     own = [[record for record in seeds if not record.reused] for seeds in records]
     records = own if any(own) else records
     kinds = [kind for seeds in records for kind in dict.fromkeys(r.hardware for r in seeds)]
-    return max(dict.fromkeys(kinds), key=kinds.count)
+    runs = Counter(record.hardware for seeds in records for record in seeds)
+    return max(runs, key=lambda kind: (kinds.count(kind), runs[kind]))

@@ -57,19 +57,16 @@ def logs(canvas: Canvas, rows: list[str]) -> Picture | None:
 
 
 def time(canvas: Canvas) -> Picture | None:
-    hardware = usual_hardware(cell for cells in canvas.cells.values() for cell in cells.values())
     figure, panels = canvas.by_dataset("Seconds to the best epoch", "Test NDCG@10")
     drawn: list[str] = []
     elsewhere: list[str] = []
     for ax, cells in panels:
+        hardware = usual_hardware(cells.values())
         for row, cell in cells.items():
             if times := cell.times(hardware):
                 style = canvas.styles[row]
                 ax.plot(times[1], cell.mean(HEADLINE), style.marker, color=style.colour, ms=7)
             (drawn if times else elsewhere).append(row)
-        if not ax.lines:
-            ax.set_axis_off()
-            continue
         ax.set_xscale("log")
         ax.margins(0.1)
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=6))
@@ -80,9 +77,8 @@ def time(canvas: Canvas) -> Picture | None:
     canvas.legend(figure, drawn, markers=True)
     caption = f"Training time at the fastest seed's pace, without validation. {canvas.setting}"
     if elsewhere:
-        caption += (
-            f" Left out, as reused or timed elsewhere: {listed(map(canvas.title, elsewhere))}."
-        )
+        names = listed(map(canvas.title, elsewhere))
+        caption += f" A plot has one machine's times, which leaves out some of {names}."
     return save(figure, "accuracy-time", "Accuracy against training time", caption)
 
 

@@ -424,6 +424,33 @@ def test_names_stay_text_and_reports_need_no_torch_and_repeat_exactly(odd_report
         assert path.read_bytes() == Path("again", path.name).read_bytes()
 
 
+def test_times_on_a_data_set_are_those_of_the_machine_that_ran_most_of_it(report):
+    def timed(sampler, dataset, seed, processor, seconds):
+        record = fake_record(hits(0.5), sampler, dataset, seed=seed)
+        curves = record.curves | {"train_seconds": [seconds] * 32}
+        return record.model_copy(update={"environment": {"processor": processor}, "curves": curves})
+
+    runs = [
+        ("beauty", 0, "a", 1),
+        ("beauty", 1, "b", 3),
+        ("beauty", 2, "b", 2),
+        ("toys", 0, "a", 4),
+    ]
+    report(
+        [
+            timed(sampler, dataset, seed, processor, seconds * factor)
+            for dataset, seed, processor, seconds in runs
+            for sampler, factor in (("dns+", 1.0), ("mdcns", 5.0))
+        ],
+        drawn=True,
+    )
+    cost = table("cost").set_index("dataset")["mdcns_epoch_seconds"]
+    assert cost.to_dict() == {"beauty": 10, "toys": 20}
+    page = (OUT / "index.html").read_text()
+    assert "Accuracy against training time" in page
+    assert "leaves out" not in page
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_compiles_and_fits(odd_report):
     odd_report(drawn=False)
