@@ -1,7 +1,9 @@
-"""The committed tables are what the committed records give."""
+"""The committed tables, and the manual's, are what the committed records give."""
 
+import re
 from pathlib import Path
 
+import pandas as pd
 from helpers import ROOT
 
 from nsbench.benchmark.api import session
@@ -27,6 +29,36 @@ def test_the_published_tables_follow_from_the_published_records(monkeypatch):
     assert len(store.records()) == len(list(RESULTS.glob("runs/*"))) > 0
     write_reports(store, Path("out"), Terminal(quiet=True))
     assert tables(Path("out")) == tables(REPORTS)
+
+
+def manual_table(page, heading):
+    """The header and rows of the table under this heading, without their markup."""
+    section = (ROOT / page).read_text(encoding="utf-8").split(f"\n## {heading}\n")[1]
+    lines = re.search(r"(^\|.*\n)+", section, re.MULTILINE)[0].splitlines()
+    header, _, *rows = ([cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines)
+    return header, rows
+
+
+def headline(name):
+    return pd.read_csv(REPORTS / f"{name}.csv").query("metric == 'ndcg@10' and seeds > 0")
+
+
+def test_the_readme_has_the_figures_of_table_3():
+    (_, *datasets), rows = manual_table("README.md", "Results")
+    table = headline("table3").set_index(["sampler", "dataset"])
+    assert len(rows) >= 9
+    for sampler, *cells in rows:
+        for dataset, cell in zip(datasets, cells, strict=True):
+            run = table.loc[sampler, dataset.lower()]
+            assert cell.strip("*").startswith(f"{run['mean']:.4f}"[1:])
+            assert (run.seeds, run.reached_cap, run.collapsed) == (3, "†" in cell, "‡" in cell)
+
+
+def test_the_manual_lists_every_large_gap_to_the_paper():
+    _, rows = manual_table("docs/results.md", "Gaps to the paper")
+    listed = {(data.lower(), sampler, gap.replace("−", "-")) for data, sampler, gap, _ in rows}
+    large = headline("reproduction").query("abs(percent) > 15").itertuples()
+    assert listed == {(row.dataset, row.sampler, f"{row.percent:+.0f}%") for row in large}
 
 
 def current_records():
