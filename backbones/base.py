@@ -24,6 +24,8 @@ class Backbone(Component, nn.Module):
     """No output depends on a later token of an unpadded window. `packed` needs this."""
     reads_padding: ClassVar[bool] = True
     """Under `prefix`, whether padding reaches the model. One that would mask it sets False."""
+    cuda_graph: ClassVar[bool] = False
+    """On a GPU, a training pass may be recorded once and replayed. Subclasses do not inherit it."""
 
     width: PositiveInt = 64
     layers: PositiveInt = 2

@@ -13,6 +13,7 @@ class FMLP4Rec(PositionalBackbone):
     """A learned filter a channel: causal under `packed`, circular under `prefix`."""
 
     name = "fmlp4rec"
+    cuda_graph = True
 
     def mixer(self) -> Mixer:
         return Filter(self.width, self.window)

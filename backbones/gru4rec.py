@@ -12,6 +12,7 @@ class GRU4Rec(Backbone):
     """A stacked GRU without biases, then a linear layer."""
 
     name = "gru4rec"
+    cuda_graph = True
 
     def build(self) -> None:
         # As released: Xavier's rule for the table and the first layer, torch's default elsewhere.

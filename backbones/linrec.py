@@ -13,6 +13,7 @@ class LinRec(PositionalBackbone):
     """Linear attention: causal under `packed`, over the whole padded window under `prefix`."""
 
     name = "linrec"
+    cuda_graph = True
     heads: PositiveInt = 2
 
     def mixer(self) -> Mixer:

@@ -16,6 +16,7 @@ class Mamba4Rec(Backbone):
     """A selective state-space model."""
 
     name = "mamba4rec"
+    cuda_graph = True
     states: PositiveInt = 16
     taps: PositiveInt = 4
 

@@ -12,6 +12,7 @@ class SASRec(PositionalBackbone):
     """Causal self-attention."""
 
     name = "sasrec"
+    cuda_graph = True
     reads_padding = False
     heads: PositiveInt = 2
 

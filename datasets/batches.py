@@ -1,7 +1,7 @@
 """The batch type, and the two schedules that fill it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 from .sequences import Ints, Targets, offsets_of, ranges
+
+TOKENS_AT_ONCE = 2**15  # for which batches are built together
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,14 @@ class History:
     def of_rows(self, rows: Tensor | slice) -> "History":
         return History(self.events, self.start[rows], self.stop[rows], self.end[rows], self.longest)
 
+    def items(self) -> Tensor:
+        """[targets, longest]: each history, filled up with its target."""
+        index = self.start[:, None] + torch.arange(self.longest, device=self.start.device)
+        return self.events[index.minimum(self.stop[:, None] - 1)]
+
     def mask(self, n_items: int) -> Tensor:
         """[targets, n_items]: true for the target and its history."""
-        index = self.start[:, None] + torch.arange(self.longest, device=self.start.device)
-        items = self.events[index.minimum(self.stop[:, None] - 1)]
+        items = self.items()
         blank = torch.zeros(len(items), n_items, dtype=torch.bool, device=items.device)
         return blank.scatter_(1, items, True)
 
@@ -49,7 +55,6 @@ class Batch:
     items: Tensor  # [tokens]; the id n_items is padding
     positions: Tensor  # [tokens], below the window size
     offsets: Tensor  # [windows + 1]: where each window starts
-    slots: Tensor  # [tokens]: each token's place in a [windows, longest] grid
     longest: int
     padded: bool  # every window is left-padded to the full size, and has one target
     reads: Tensor | None  # [targets]: the token before each target; None if every token is
@@ -58,6 +63,23 @@ class Batch:
     history: History
     users: Tensor  # [targets]: each target's sequence; in training, an index into `train.user_ids`
     times: Tensor | None  # [targets]: each target's time, as int64 or float64; None without times
+
+    @cached_property
+    def windows(self) -> Tensor:
+        """[tokens]: each token's window."""
+        tokens = torch.arange(len(self.items), device=self.offsets.device)
+        return torch.searchsorted(self.offsets[1:], tokens, right=True)
+
+    @cached_property
+    def places(self) -> Tensor:
+        """[tokens]: each token's place in its window, from 0."""
+        tokens = torch.arange(len(self.items), device=self.offsets.device)
+        return tokens - self.offsets[self.windows]
+
+    @cached_property
+    def slots(self) -> Tensor:
+        """[tokens]: each token's place in a [windows, longest] grid."""
+        return self.windows * self.longest + self.places
 
     def at_targets(self, x: Tensor) -> Tensor:
         """[tokens, ...] -> [targets, ...]."""
@@ -140,46 +162,84 @@ class Schedule:
         return None if times is None else torch.tensor(times, device=self.device)
 
     def _batches(self, windows: Ints, cuts: Ints) -> Iterator[Batch]:
-        # Sizes come from the host's copy, so that building a batch never waits for the device.
-        events, bounds, target_ids = self._arrays
+        """Several are built as one and then cut apart, which takes far fewer calls.
+
+        Sizes come from the host's copy of `windows`, so that nothing waits for the device.
+        """
         on_device = torch.tensor(windows, device=self.device)
+        tokens, targets = offsets_of(windows[2]), offsets_of(windows[3])
+        spans = self.targets.sequences.lengths[windows[0]]
+        for first, last in pairwise(cuts[_even_cuts(np.diff(tokens[cuts]), TOKENS_AT_ONCE)]):
+            whole = self._batch(windows[:, first:last], on_device[:, first:last])
+            for low, high in pairwise(cuts[(first <= cuts) & (cuts <= last)].tolist()):
+                yield _part(
+                    whole,
+                    windows=slice(low - first, high - first + 1),
+                    tokens=slice(*(tokens[[low, high]] - tokens[first]).tolist()),
+                    targets=slice(*(targets[[low, high]] - targets[first]).tolist()),
+                    longest=int(windows[2, low:high].max()),
+                    span=int(spans[low:high].max()),
+                )
+
+    def _batch(self, windows: Ints, on_device: Tensor) -> Batch:
+        events, bounds, target_ids = self._arrays
         sequences = self.targets.sequences
-        for low, high in pairwise(cuts):
-            owner, last, length, count = on_device[:, low:high]
-            n_tokens, n_targets = windows[2:, low:high].sum(axis=1).tolist()
-            longest = int(windows[2, low:high].max())
-            offsets = torch.nn.functional.pad(length.cumsum(0), (1, 0))
-            row = torch.repeat_interleave(length, output_size=n_tokens)
-            column = torch.arange(n_tokens, device=self.device) - offsets[row]
-            source, user = (last - length)[row] + column, owner[row]
-            items = events[source.clamp(min=0)]
-            if self.pad:
-                items = items.masked_fill(source < bounds[user], sequences.n_items)
-            reads = None
-            if n_targets < n_tokens:
-                skipped = (length - count).cumsum(0).repeat_interleave(count, output_size=n_targets)
-                reads = torch.arange(n_targets, device=self.device) + skipped
-                source, user = source[reads], user[reads]
-            target, stop = source + 1, source + 2
-            if self.targets.mask_history:
-                span = int(sequences.lengths[windows[0, low:high]].max())
-                history = History(events, bounds[user], stop, bounds[user + 1], span)
-            else:
-                history = History(events, target, stop, stop, 1)
-            yield Batch(
-                items=items,
-                positions=column + (self.window - length[row]) if self.prefix else column,
-                offsets=offsets,
-                slots=row * longest + column,
-                longest=longest,
-                padded=self.pad,
-                reads=reads,
-                targets=events[target],
-                target_ids=target_ids[target],
-                history=history,
-                users=user,
-                times=None if self._times is None else self._times[target],
-            )
+        owner, last, length, count = on_device
+        n_tokens, n_targets = windows[2:].sum(axis=1).tolist()
+        offsets = torch.nn.functional.pad(length.cumsum(0), (1, 0))
+        row = torch.repeat_interleave(length, output_size=n_tokens)
+        column = torch.arange(n_tokens, device=self.device) - offsets[row]
+        source, user = (last - length)[row] + column, owner[row]
+        items = events[source.clamp(min=0)]
+        if self.pad:
+            items = items.masked_fill(source < bounds[user], sequences.n_items)
+        reads = None
+        if n_targets < n_tokens:
+            skipped = (length - count).cumsum(0).repeat_interleave(count, output_size=n_targets)
+            reads = torch.arange(n_targets, device=self.device) + skipped
+            source, user = source[reads], user[reads]
+        target, stop = source + 1, source + 2
+        if self.targets.mask_history:
+            span = int(sequences.lengths[windows[0]].max())
+            history = History(events, bounds[user], stop, bounds[user + 1], span)
+        else:
+            history = History(events, target, stop, stop, 1)
+        return Batch(
+            items=items,
+            positions=column + (self.window - length[row]) if self.prefix else column,
+            offsets=offsets,
+            longest=int(windows[2].max()),
+            padded=self.pad,
+            reads=reads,
+            targets=events[target],
+            target_ids=target_ids[target],
+            history=history,
+            users=user,
+            times=None if self._times is None else self._times[target],
+        )
+
+
+def _part(
+    whole: Batch, windows: slice, tokens: slice, targets: slice, longest: int, span: int
+) -> Batch:
+    """Neighbouring windows of a batch, of which no sequence is longer than `span`."""
+    reads = None
+    if whole.reads is not None and targets.stop - targets.start < tokens.stop - tokens.start:
+        reads = whole.reads[targets] - tokens.start
+    history = whole.history.of_rows(targets)
+    return Batch(
+        items=whole.items[tokens],
+        positions=whole.positions[tokens],
+        offsets=whole.offsets[windows] - tokens.start,
+        longest=longest,
+        padded=whole.padded,
+        reads=reads,
+        targets=whole.targets[targets],
+        target_ids=whole.target_ids[targets],
+        history=replace(history, longest=min(history.longest, span)),
+        users=whole.users[targets],
+        times=None if whole.times is None else whole.times[targets],
+    )
 
 
 def _even_cuts(weights: Ints, size: int) -> Ints:

@@ -1,4 +1,4 @@
-"""Fused CPU kernels. Each public function also holds the plain torch version, for any device."""
+"""Fused kernels. Each public function also holds the plain torch version, for any device."""
 
 from .activations import silu, unit_elu
 from .attention import attention

@@ -14,7 +14,20 @@ from torch import Tensor
 
 from ..datasets.batches import Batch
 from .dropout import Noise, dropped, new_noise
-from .jit import LOG2_E, Array, cleared, empty, f32, fused, inline, kernel, prange, scratch, share
+from .jit import (
+    LOG2_E,
+    Array,
+    cleared,
+    empty,
+    f32,
+    fused,
+    gpu_kernels,
+    inline,
+    kernel,
+    prange,
+    scratch,
+    share,
+)
 from .look_up import at_targets
 from .memory import Rows, add, entry, entry_of_row, load, prefetch, put, row, width_of, zeros
 from .processor import LANES
@@ -24,6 +37,8 @@ from .vectors import exp2, filled, if_less, larger
 QUERY, KEY, VALUE = np.arange(3)  # Numba would compile a helper anew for each Python int.
 _LANE_NUMBERS = np.arange(LANES, dtype=f32)
 _SPARE_PLACES = 8  # Any number would do, but another gives other dropout masks than protocol 0.2's.
+
+MOST_KEYS = 2**14  # entries of one head's keys that a GPU holds for a token
 
 
 def attention(
@@ -45,6 +60,8 @@ def attention(
         reads = batch.reads if only_targets else None
         options: dict[str, Any] = {"heads": heads, "longest": batch.longest, "softmax": softmax}
         out = run(_attention, qkv, bias, batch.offsets, reads, noise=new_noise(rate), **options)
+    elif batch.longest * qkv.shape[1] <= 3 * heads * MOST_KEYS and (gpu := gpu_kernels(qkv)):
+        out = gpu.attention(qkv, bias, batch, heads, softmax, rate)
     else:
         grid = batch.to_grid(qkv.unflatten(1, (3, heads, -1)))
         q, k, v = grid.permute(2, 0, 3, 1, 4)  # each [windows, heads, longest, size]

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..datasets.batches import Batch
-from .jit import Array, empty, fused, kernel, prange
+from .jit import Array, empty, fused, gpu_kernels, kernel, prange
 from .memory import Rows, add, put, row, zeros
 from .tape import Result, Variable, add_by_thread, run
 
@@ -18,6 +18,8 @@ def convolution(x: Tensor, taps: Tensor, batch: Batch, circular: bool = False) -
     """
     if fused(x):
         return run(_convolution, x, taps, batch.offsets, circular=circular)
+    if not circular and (gpu := gpu_kernels(x)):
+        return gpu.convolution(x, taps, batch)
     grid = F.pad(batch.to_grid(x).mT, (len(taps) - 1, 0), "circular" if circular else "constant")
     return batch.from_grid(F.conv1d(grid, taps.flip(0).T[:, None], groups=x.shape[1]).mT)
 

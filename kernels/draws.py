@@ -6,10 +6,22 @@ from torch import Tensor
 
 from ..core.errors import InputError
 from ..datasets.batches import History
-from .jit import Array, fused, inline, kernel, new_seed, prange, random_bits, share, u64
+from .jit import (
+    Array,
+    fused,
+    gpu_kernels,
+    inline,
+    kernel,
+    new_seed,
+    prange,
+    random_bits,
+    share,
+    u64,
+)
 
 BANNED = np.int32(2**31 - 1)
 MOST_COUNTED = 512  # Up to this many columns, comparing with all is faster than bisection.
+MOST_LANES = 512  # items of a row that a GPU draws together
 TRIES = 200  # Rejections in a row after which a draw lists its choices instead.
 
 
@@ -21,6 +33,9 @@ def uniform(
         out = torch.empty(len(history.start), count, dtype=torch.int64)
         _uniform(history.events, history.start, history.stop, n_items, new_seed(generator), out)
         return refuse_empty_rows(out)
+    few_tries = count <= MOST_LANES and history.longest + count <= 0.75 * n_items
+    if few_tries and (gpu := gpu_kernels(history.events)):
+        return gpu.uniform(history, n_items, count, generator)
     banned = history.mask(n_items)
     keys = torch.rand(banned.shape, device=banned.device, generator=generator)
     order = keys.masked_fill_(banned, -1).topk(min(count, n_items)).indices

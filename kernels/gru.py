@@ -8,11 +8,13 @@ import torch
 from torch import Tensor
 
 from ..datasets.batches import Batch
-from .jit import Array, empty, fused, inline, kernel, prange, scratch, sigmoid
+from .jit import Array, empty, fused, gpu_kernels, inline, kernel, prange, scratch, sigmoid
 from .memory import Rows, load, put, row, width_of
 from .products import project_back
 from .tape import Result, Variable, run
 from .tiles import add_product, multiply, pack, whole_tiles
+
+WIDEST = 128  # whose weights a GPU holds for a window
 
 
 def gru(inputs: Tensor, weight: Tensor, batch: Batch) -> Tensor:
@@ -22,6 +24,8 @@ def gru(inputs: Tensor, weight: Tensor, batch: Batch) -> Tensor:
     """
     if fused(inputs):
         return run(_gru, inputs, weight, batch.offsets)
+    if weight.shape[1] <= WIDEST and (gpu := gpu_kernels(inputs)):
+        return gpu.gru(inputs, weight, batch)
     grid = batch.to_grid(inputs)
     states = [grid.new_zeros(len(grid), weight.shape[1])]
     for x in grid.unbind(1):

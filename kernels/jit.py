@@ -4,6 +4,7 @@ import ctypes
 import inspect
 import math
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -43,6 +44,25 @@ def fused(x: Tensor) -> bool:
     return x.is_cpu and x.dtype in (torch.float32, torch.int64) and _enabled.get()
 
 
+def gpu_kernels(x: Tensor) -> Any:
+    """The package of Triton kernels, if they serve this tensor."""
+    serves = x.is_cuda and x.dtype in (torch.float32, torch.int64) and _enabled.get()
+    return _triton_kernels(x.device) if serves else None
+
+
+@cache
+def _triton_kernels(device: torch.device) -> Any:
+    try:
+        from . import gpu
+
+        one = torch.ones(1, 1, device=device)
+        gpu.score(one, one, torch.zeros_like(one, dtype=torch.int64), plain=torch.mul)
+    except Exception as error:  # Triton needs Linux, a C compiler and a card that it knows.
+        warnings.warn(f"Without Triton, {device} trains more slowly: {error}", stacklevel=1)
+        return None
+    return gpu
+
+
 @contextmanager
 def use_kernels(enabled: bool) -> Iterator[None]:
     token = _enabled.set(enabled)
@@ -53,7 +73,7 @@ def use_kernels(enabled: bool) -> Iterator[None]:
 
 
 def plain_torch() -> AbstractContextManager[None]:
-    """Compute on the CPU as on any other device."""
+    """Compute without compiled kernels or CUDA graphs, on any device."""
     return use_kernels(False)
 
 

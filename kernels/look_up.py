@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..datasets.batches import Batch
-from .jit import Array, empty, fused, kernel, prange, share
+from .jit import Array, empty, fused, gpu_kernels, kernel, prange, share
 from .memory import Rows, add, entry, prefetch, put, row
 from .tape import Result, Variable, run
 
@@ -15,6 +15,8 @@ def look_up(table: Tensor, items: Tensor) -> Tensor:
     """table[items], for a table [rows, width]."""
     if fused(table):
         return run(_look_up, table, items, plain=_plain)
+    if gpu_kernels(table):  # An embedding's gradient sorts the ids first, which is slow there.
+        return table.index_select(0, items.flatten()).unflatten(0, items.shape)
     return _plain(table, items)
 
 

@@ -13,7 +13,7 @@ from .vectors import filled, if_less
 
 GROUP = 64  # queries that are scored together, one a lane
 ITEMS = 768  # items whose scores for a group stay in the second cache
-MOST_SCORES = 2**24  # that the plain version holds at once
+MOST_SCORES = 2**25  # that the plain version holds at once
 
 
 @torch.no_grad()
@@ -27,15 +27,15 @@ def rank(queries: Tensor, table: Tensor, targets: Tensor, history: History) -> T
     rows = GROUP if compiled else max(1, MOST_SCORES // len(table))
     for first in range(0, len(targets), rows):
         part = slice(first, first + rows)
-        start, stop, end = history.start[part], history.stop[part], history.end[part]
         if compiled:
+            start, stop = history.start[part], history.stop[part]
             group = torch.nn.functional.pad(queries[part], (0, 0, 0, GROUP - len(start)))
             _rank_scores(table @ group.T, targets[part], history.events, start, stop, out[part])
         else:
             scores = queries[part] @ table.T
-            ahead = ~(scores < scores.gather(1, targets[part, None]))
-            seen = History(history.events, start, stop, end, history.longest).mask(len(table))
-            out[part] = 1 + (ahead & ~seen).sum(1)
+            behind = scores < scores.gather(1, targets[part, None])
+            behind.scatter_(1, history.of_rows(part).items(), True)
+            out[part] = 1 + len(table) - behind.sum(1, dtype=torch.int32)
     return out
 
 

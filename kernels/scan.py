@@ -14,6 +14,7 @@ from .jit import (
     Array,
     empty,
     fused,
+    gpu_kernels,
     inline,
     kernel,
     prange,
@@ -46,12 +47,18 @@ def selective_scan(
         weights = a, to_delta.weight, to_delta.bias, skip
         return run(_scan, u, selection, gate, *weights, batch.offsets, longest=batch.longest)
     low_rank, b, c = selection.split([to_delta.in_features, len(a), len(a)], dim=1)
-    steps = (batch.to_grid(x).unbind(1) for x in (u, F.softplus(to_delta(low_rank)), b, c))
+    recurrence = gpu.recurrence if (gpu := gpu_kernels(u)) else _recurrence
+    y = recurrence(u, F.softplus(to_delta(low_rank)), b, c, a, batch)
+    return (y + skip * u) * F.silu(gate)
+
+
+def _recurrence(u: Tensor, delta: Tensor, b: Tensor, c: Tensor, a: Tensor, batch: Batch) -> Tensor:
+    tokens = (batch.to_grid(x).unbind(1) for x in (u, delta, b, c))
     state, ys = u.new_zeros(()), []
-    for ut, delta, bt, ct in zip(*steps, strict=True):
-        state = torch.exp(delta[:, None] * a) * state + (delta * ut)[:, None] * bt[..., None]
+    for ut, step, bt, ct in zip(*tokens, strict=True):
+        state = torch.exp(step[:, None] * a) * state + (step * ut)[:, None] * bt[..., None]
         ys.append((state * ct[..., None]).sum(1))
-    return (batch.from_grid(torch.stack(ys, 1)) + skip * u) * F.silu(gate)
+    return batch.from_grid(torch.stack(ys, 1))
 
 
 def _scan(

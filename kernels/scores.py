@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .jit import Array, empty, fused, inline, kernel, prange, scratch, share
+from .jit import Array, empty, fused, gpu_kernels, inline, kernel, prange, scratch, share
 from .memory import Rows, add, entry, load, prefetch, put, row, zeros
 from .processor import LANES
 from .tape import Result, Variable, run
@@ -19,6 +19,8 @@ def score(queries: Tensor, table: Tensor, items: Tensor) -> Tensor:
     """[targets, k]: queries[t] · table[items[t, k]]. The caller vouches for the ids."""
     if fused(queries) and fused(table):
         return run(_score, queries, table, items, plain=_plain_score)
+    if gpu_kernels(queries) and (gpu := gpu_kernels(table)):
+        return gpu.score(queries, table, items, plain=_plain_score)
     return _plain_score(queries, table, items)
 
 

@@ -144,10 +144,16 @@ def final_backward(loss: Tensor) -> None:
 
     token = _final_pass.set(None)
     try:
-        with loss.register_hook(note_this_pass):
+        # For a GPU, autograd would hand the pass to a thread of its own.
+        with loss.register_hook(note_this_pass), torch.autograd.set_multithreading_enabled(False):
             loss.backward()
     finally:
         _final_pass.reset(token)
+
+
+def in_final_pass() -> bool:
+    """Whether the backward pass now running is that of `final_backward`."""
+    return _final_pass.get() == torch._C._current_graph_task_id()
 
 
 def _own_gradient(tensor: Tensor) -> Array | None:
@@ -171,9 +177,9 @@ class _Node(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         tensors = ctx.saved_tensors  # Autograd raises here if one was changed in place.
         if torch.is_grad_enabled():
-            return None, None, None, *_differentiable_gradients(ctx.plain, tensors, grads[0])
+            return None, None, None, *differentiable_gradients(ctx.plain, tensors, grads[0])
 
-        final = _final_pass.get() == torch._C._current_graph_task_id()
+        final = in_final_pass()
         in_place = [_own_gradient(tensor) if final else None for tensor in tensors]
         for variable, gradient in zip(ctx.variables, in_place, strict=True):
             variable.gradient = gradient
@@ -192,7 +198,8 @@ class _Node(torch.autograd.Function):
         return None, None, None, *left_to_add
 
 
-def _differentiable_gradients(plain: Any, tensors: Any, grad: Tensor) -> list[Tensor | None]:
+def differentiable_gradients(plain: Any, tensors: Any, grad: Tensor) -> list[Tensor | None]:
+    """The gradients of `plain(*tensors)`, as tensors that have gradients themselves."""
     if plain is None:
         raise RuntimeError(
             "The backbone's compiled kernels have no second derivative. For create_graph=True, "

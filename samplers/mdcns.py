@@ -45,7 +45,8 @@ class MDCNS(Sampler):
 
         chosen = torch.nn.functional.pad(picks + 1, (1, 0))  # the target, then the three
         # Both models' rows: the target, its own negative, the other's and the teacher's.
-        scores = torch.cat([own.gather(1, chosen), other.gather(1, chosen[:, [0, 2, 1, 3]])])
+        swapped = torch.cat([chosen[:, :1], chosen[:, 1:3].flip(1), chosen[:, 3:]], 1)
+        scores = torch.cat([own.gather(1, chosen), other.gather(1, swapped)])
         step.log["ranking_loss"] = ranking = 2 * self.ranking(step, scores)
         return ranking + self.distillation(teacher, own, other) if self.mu else ranking
 

@@ -47,9 +47,10 @@ class Step:
         epoch: int,
         loss: str,
         generator: torch.Generator,
+        queries: Tensor | None = None,
     ) -> Self:
         return cls(
-            queries=backbone(batch),
+            queries=backbone(batch) if queries is None else queries,
             table=table,
             targets=batch.targets,
             history=batch.history,

@@ -11,6 +11,9 @@ from nsbench.kernels import plain_torch
 
 KERNELS = os.environ.get("NUMBA_CACHE_DIR") or str(cache_folder().absolute())
 
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton's kernels then run in NumPy.
+
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import torch
 from scipy import stats
 
@@ -22,6 +23,7 @@ ROOT = Path(__file__).parents[1]
 FORMAT1 = ROOT / "tests/fixtures/format1"
 """A results folder that nsbench 0.1.0 wrote, with its data, its Table 3 and its models' scores."""
 COMMAND = [sys.executable, str(ROOT / "run_benchmark.py")]
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def all_targets(lists, n_items):

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ...kernels.jit import fused
+from ...kernels.jit import fused, gpu_kernels
 
 
 def processor() -> str:
@@ -22,6 +22,7 @@ def kernels_are_on() -> bool:
 
 
 def describe(device: torch.device) -> dict[str, Any]:
+    on_device = torch.empty(0, device=device)
     return {
         **{package: version(package) for package in ("nsbench", "torch", "numba", "numpy")},
         "python": platform.python_version(),
@@ -30,5 +31,5 @@ def describe(device: torch.device) -> dict[str, Any]:
         "instructions": torch.backends.cpu.get_cpu_capability(),
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
         "threads": torch.get_num_threads(),
-        "kernels": device.type == "cpu" and kernels_are_on(),
+        "kernels": fused(on_device) or bool(gpu_kernels(on_device)),
     }

@@ -43,6 +43,7 @@ from .environment import describe
 from .evaluation import rank_targets
 from .job import Job
 from .optimiser import FlatAdam
+from .replay import training_pass
 from .stopping import best_epoch, has_collapsed, has_converged, score_size
 from .top_lists import top_counts
 
@@ -63,6 +64,7 @@ class Trainer:
         self.refuse_leaks()
         # This moves the table in memory, so it comes before the sampler is shown it.
         self.optimiser = FlatAdam(self.models.parameters(), self.options.learning_rate)
+        self.encoders = list(map(training_pass, self.models))
         self.reseed("sampler")
         with blame(job.sampler):
             check_files(settings.sampler)
@@ -124,12 +126,13 @@ class Trainer:
     def step(self, batches: tuple[Batch, ...], epoch: int, generator: torch.Generator) -> Step:
         steps, name = [], self.job.settings.loss
         name = "bce" if name == OWN_LOSS else name
-        for model, batch in zip(self.models, batches, strict=True):
+        for model, encode, batch in zip(self.models, self.encoders, batches, strict=True):
             assert isinstance(model, Backbone)
             with blame(type(model)):
-                steps.append(
-                    Step.from_batch(batch, model.queries, model.table, epoch, name, generator)
-                )
+                queries = encode(batch)
+            steps.append(
+                Step.from_batch(batch, model.queries, model.table, epoch, name, generator, queries)
+            )
         step, *peers = steps
         step.peer_step = peers[0] if peers else None
         with blame(self.job.sampler):
@@ -264,6 +267,8 @@ def train(
     say: Callable[[str], object] = lambda text: None,
 ) -> tuple[Record, dict[str, Tensor]]:
     """The run's record and its best weights."""
+    if torch.device(device).index is not None:
+        torch.accelerator.set_device_index(device)  # Graphs are recorded on the current card.
     trainer = Trainer(job, torch.device(device))
     checkpoint = Checkpoint(checkpoint_path, checkpoint_seconds, describe(trainer.device))
     say = cache(say)  # once each

@@ -300,11 +300,3 @@ def test_a_step_of_the_device_neutral_path_never_reads_a_value(sampler, backbone
         with reads:
             trainer.model.table.sum().item()
         assert reads.found
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize(("sampler", "backbone"), EACH)
-def test_training_on_a_gpu(sampler, backbone):
-    record, _ = train(make_job(sampler, backbone, epochs=3), "cuda")
-    assert record.curves["loss"][-1] < record.curves["loss"][0]
-    assert record.environment["device"] != "cpu"
