@@ -77,8 +77,20 @@ def find_layout(path: Path, options: DataOptions) -> Layout | None:
         if len(cells) == len(names) or (delimiter == "\t" and whole.count("\t") == len(names) - 1):
             if roles_named(cells, options) > 1:
                 raise InputError("It has a header of its own: leave data.columns unset.")
+            if _counts_columns(cells):
+                raise InputError(
+                    f"Its first line, {quote(first)}, may be a header that numbers the columns. If "
+                    "so, remove it. If it is an event, put the columns' names above it, and leave "
+                    "data.columns unset."
+                )
             return Layout(delimiter, names, 0)
     raise InputError(f"Its first line, {quote(first)}, does not have the columns {names}.")
+
+
+def _counts_columns(cells: list[str]) -> bool:
+    """As pandas heads a frame without names: 0, 1, 2, perhaps after the index's blank."""
+    named = cells if cells[0] else cells[1:]
+    return named == [str(place) for place in range(len(named))]
 
 
 def _find_header(head: list[str], options: DataOptions) -> Layout | None:

@@ -1,6 +1,7 @@
 """Columns of times, in any spelling, as numbers."""
 
 import re
+import time
 import warnings
 from collections.abc import Sequence
 
@@ -21,7 +22,13 @@ ROUNDED = r"^\d([.,]\d{1,6})?[eE]\+(0?[7-9]|1\d)$"  # as a spreadsheet saves a l
 ZONED = r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$"
 UNGUESSED = "%a %b %d %H:%M:%S %z %Y"  # Foursquare's, Twitter's and Goodreads' dates
 NUMERIC_FORMATS = ("number", "unix")
-YEAR_LAST = ("%d%m%Y", "%m%d%Y")
+YEAR_LAST = {
+    start + year + clock: len(time.strftime(start + year + clock))
+    for clock in ("", "%H", "%H%M", "%H%M%S")
+    for year in ("%Y", "%y")
+    for start in ("%d%m", "%m%d")
+}
+"""Dates that look like numbers and do not sort as them, each with its digits."""
 BILLION = 10**9
 
 
@@ -52,7 +59,7 @@ def _read_column(column: pa.ChunkedArray, time_format: str | None, where: Where)
     if time_format and time_format not in NUMERIC_FORMATS:
         texts = pc.utf8_trim_whitespace(as_text(column))
         if time_format in YEAR_LAST:  # As a number, it may have lost its leading zero.
-            texts = pc.utf8_lpad(texts, 8, "0")
+            texts = pc.utf8_lpad(texts, YEAR_LAST[time_format], "0")
         return _dates(texts, time_format, where)
     if pa.types.is_integer(column.type) or pa.types.is_duration(column.type):
         return _checked(np.asarray(column.cast(pa.int64())), time_format, where)
@@ -107,10 +114,11 @@ def _checked(times: Times, time_format: str | None, where: Where) -> Times:
     """Numbers that are in the order of time, or else refused."""
     if time_format == "number":
         return times
-    if times.min() > 10**6 and times.max() < 32 * 10**6 and (abs(times % 10**4 - 2000) < 99).all():
+    if not time_format and (forms := _year_last_forms(times)):
         raise InputError(
-            f"Its times, such as {times[0]:08}, end in a year. Set data.time_format to '%d%m%Y' or "
-            "'%m%d%Y', or to number to take them as they are."
+            f"Its times, such as {times[0]:0{YEAR_LAST[forms[0]]}}, may be dates that do not begin "
+            f"with the year. Set data.time_format to {' or '.join(map(repr, forms))}, or to number "
+            "to take them as they are."
         )
     if times.min() <= 0 < times.max() and times[times > 0].min() > 10**8 and times.min() >= -1:
         raise InputError(
@@ -118,6 +126,25 @@ def _checked(times: Times, time_format: str | None, where: Where) -> Times:
             "such rows out with data.filter, as in 'timestamp > 0', or set data.time_format=number."
         )
     return _in_one_unit(times, time_format, where)
+
+
+def _year_last_forms(times: Times) -> list[str]:
+    """Those in which every number is a date, and which put the numbers in another order."""
+
+    def read(numbers: Times, form: str, digits: int) -> "pd.Series[pd.Timestamp]":
+        texts = pd.Series(numbers).astype(str).str.zfill(digits)
+        dates = pd.to_datetime(texts, format=form, errors="coerce")
+        return dates.where(dates.dt.year.between(1900, 2099))
+
+    def reorders(form: str, digits: int) -> bool:
+        if read(times[:: len(times) // 100 + 1], form, digits).hasnans:  # Most fail at once.
+            return False
+        dates = read(np.unique(times), form, digits)
+        return not (dates.hasnans or dates.is_monotonic_increasing)
+
+    low, high = times.min(), times.max()
+    fitting = {f: n for f, n in YEAR_LAST.items() if 10 ** (n - 2) < low and high < 10**n}
+    return [form for form, digits in fitting.items() if reorders(form, digits)]
 
 
 def _in_one_unit(times: Times, time_format: str | None, where: Where) -> Times:

@@ -375,15 +375,33 @@ def test_ids_that_went_through_floats():
         load(frame.assign(user=1.5e18))
 
 
-def test_a_date_written_as_a_number_that_ends_in_its_year():
-    log = HEAD + "u,b,1102020\nu,a,30092020\n"
-    with pytest.raises(InputError, match=r"end in a year.*'%d%m%Y'"):
+@pytest.mark.parametrize("form", ["%d%m%Y", "%d%m%y", "%m%d%y", "%m%d%Y%H%M", "%d%m%y%H%M%S"])
+@pytest.mark.parametrize("zeros", ["0", ""], ids=["with leading zeros", "without"])
+def test_a_date_written_as_a_number_that_does_not_begin_with_its_year(form, zeros):
+    late, early = (
+        f"{pd.Timestamp(time):{form}}" for time in ("2021-01-02 08:05", "2020-12-30 17:45")
+    )
+    log = HEAD + f"u,b,{zeros}{late[1:]}\nu,a,{early}\n"
+    with pytest.raises(InputError, match=f"do not begin with the year.*'{form}'"):
         sequences(log)
-    assert sequences(log.replace(",1102020", ",01102020"), time_format="%d%m%Y") == {
-        "u": ["a", "b"]
-    }
-    assert sequences(log, time_format="%d%m%Y") == {"u": ["a", "b"]}
+    assert sequences(log, time_format=form) == {"u": ["a", "b"]}
     assert sequences(log, time_format="number") == {"u": ["b", "a"]}
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "%s"])
+def test_a_date_written_as_a_number_that_sorts_as_it_should(form):
+    times = pd.date_range("2010-11-03 09:10", "2012-02-01", periods=50)
+    rows = [f"u,{item},{time:{form}}\n" for item, time in enumerate(times.to_pydatetime())]
+    assert sequences(HEAD + "".join(rows[::-1])) == {"u": list(map(str, range(50)))}
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_a_header_that_numbers_the_columns_is_not_an_event(index):
+    log = pd.DataFrame([[0, 7, 20], [0, 8, 10]]).to_csv(index=index)
+    names = "row," * index + "user,item,time"
+    with pytest.raises(InputError, match="may be a header that numbers the columns"):
+        sequences(log, columns=names)
+    assert sequences(log.partition("\n")[2], columns=names) == {"0": ["8", "7"]}
 
 
 def test_two_units_of_time():
