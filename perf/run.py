@@ -32,6 +32,13 @@ from nsbench.datasets.synthetic import generate
 REAL = ("beauty", "lastfm")
 BEAUTY_USERS, BEAUTY_ITEMS = 22_363, 12_101
 NSBENCH = (sys.executable, str(Path(__file__).parents[1] / "run_benchmark.py"))
+ON_GPU = [
+    ("sasrec", "rns", "packed"),
+    ("sasrec", "dns+", "packed"),
+    ("sasrec", "mdcns", "packed"),
+    ("gru4rec", "rns", "packed"),
+    ("sasrec", "rns", "prefix"),
+]
 Rows = Iterator[list[object]]
 
 
@@ -67,15 +74,15 @@ class Timer:
         self.threads, self.peers, self.scratch = threads, peers, scratch
         self.worker = LocalWorker("cpu")
 
-    def run(self, timed: Job, worker: LocalWorker | None = None) -> Record:
-        outcome = (worker or self.worker).run(Task(timed, self.threads), lambda *_: None)
+    def run(self, timed: Job, worker: LocalWorker | None = None, kernels: bool = True) -> Record:
+        outcome = (worker or self.worker).run(Task(timed, self.threads, kernels), lambda *_: None)
         if not outcome.record:
             raise SystemExit(outcome.details)
         return outcome.record
 
-    def seconds(self, timed: Job) -> tuple[float, float]:
+    def seconds(self, timed: Job, *how: Any) -> tuple[float, float]:
         """An epoch's training and validation: medians without the first, which loads kernels."""
-        record = self.run(timed)
+        record = self.run(timed, *how)
         train, valid = (np.median(record.curve(f"{p}_seconds")[1:]) for p in ("train", "valid"))
         return float(train), float(valid)
 
@@ -123,6 +130,16 @@ class Timer:
                 records = pool.map(self.run, [timed] * count, workers)
                 yield [count, round(sum(len(timed.split.train) / r.epoch_seconds for r in records))]
         workers[1].stop()
+
+    def gpu(self) -> Rows:
+        yield ["Beauty: ms an epoch", "GPU", "validation", "GPU, kernels off"]
+        card = LocalWorker("cuda:0")
+        for backbone, sampler, schedule in ON_GPU:
+            request = {"backbones": backbone, "options": {"train.schedule": schedule}}
+            times = self.seconds(job("beauty", sampler, **request), card)
+            plain, _ = self.seconds(job("beauty", sampler, 2, **request), card, False)
+            yield [f"{backbone} {sampler} {schedule}", *(round(1000 * t) for t in (*times, plain))]
+        card.stop()
 
     def scale(self) -> Rows:
         yield ["Generated users", "Items", "s an epoch", "Validation", "Peak MB"]
@@ -182,7 +199,9 @@ PARTS = ("packed", "extras", "prefix", "jobs", "scale", "loading", "commands")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (all)")
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (all), or gpu"
+    )
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--peers", metavar="PYTHON")
     arguments = parser.parse_args()

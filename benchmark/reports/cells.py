@@ -54,12 +54,17 @@ class Cell:
     def reused(self) -> str:
         return ", ".join(sorted({record.reused for record in self.records} - {""}))
 
+    @property
+    def timed(self) -> list[Record]:
+        """The runs whose times can be compared."""
+        return [record for record in self.records if not record.shared_gpu]
+
     def times(self, hardware: tuple[Any, ...]) -> tuple[float, float] | None:
         """Seconds an epoch and to the best epoch, if it has a run on this hardware.
 
         The pace is the fastest seed's: seeds do the same work, so a slower one shared its machine.
         """
-        if not (paces := [r.epoch_seconds for r in self.records if r.hardware == hardware]):
+        if not (paces := [r.epoch_seconds for r in self.timed if r.hardware == hardware]):
             return None
         return min(paces), min(paces) * float(np.mean([r.best_epoch for r in self.records]))
 
@@ -113,9 +118,9 @@ class Cell:
 
 def usual_hardware(cells: Iterable[Cell]) -> tuple[Any, ...]:
     """That of the most cells, then of the most runs; of the user's own runs if there are any."""
-    records = [cell.records for cell in cells]
+    records = [cell.timed for cell in cells]
     own = [[record for record in seeds if not record.reused] for seeds in records]
     records = own if any(own) else records
     kinds = [kind for seeds in records for kind in dict.fromkeys(r.hardware for r in seeds)]
     runs = Counter(record.hardware for seeds in records for record in seeds)
-    return max(runs, key=lambda kind: (kinds.count(kind), runs[kind]))
+    return max(runs, key=lambda kind: (kinds.count(kind), runs[kind]), default=())

@@ -13,7 +13,7 @@ COLUMNS = [
     *("epochs", "best_epoch", "reached_cap", "collapsed"),
     *("train_targets", "train_seconds_per_epoch", "valid_seconds_per_epoch"),
     *(*METRICS, "mrr", *LIST_METRICS, "valid_ndcg@20", "options"),
-    *("device", "threads", "kernels", "reused", "stale", "fingerprint", "key"),
+    *("device", "threads", "kernels", "shared_gpu", "reused", "stale", "fingerprint", "key"),
 ]
 
 
@@ -48,6 +48,7 @@ def _row(record: Record, more: list[str]) -> dict[str, object]:
         **{name: mean_metric(name, ranks) for name in (*METRICS, "mrr", *more)},
         **{name: list_metric(name, record.top_counts) for name in LIST_METRICS},
         "collapsed": record.collapsed,
+        "shared_gpu": record.shared_gpu,
         "reused": record.reused,
         "valid_ndcg@20": record.validation,
         "options": " ".join([*settings.changes, *options]),

@@ -44,14 +44,16 @@ def _work_on_node(payload: bytes, device_names: list[str]) -> Outcome:
     from distributed import get_client, get_worker
 
     addresses = list(get_client().nthreads())
-    return work(payload, device_of(get_worker().address, addresses, devices(device_names)))
+    return work(payload, *device_of(get_worker().address, addresses, devices(device_names)))
 
 
-def device_of(worker: str, addresses: list[str], choices: list[str]) -> str:
-    """The workers of one node take its devices in turn."""
+def device_of(worker: str, addresses: list[str], choices: list[str]) -> tuple[str, bool]:
+    """The workers of one node take its devices in turn. Also whether another has the same."""
     node = urlsplit(worker).hostname
     neighbours = sorted({worker, *(a for a in addresses if urlsplit(a).hostname == node)})
-    return choices[neighbours.index(worker) % len(choices)]
+    taken = [choices[turn % len(choices)] for turn in range(len(neighbours))]
+    device = taken[neighbours.index(worker)]
+    return device, taken.count(device) > 1
 
 
 def cluster_workers(jobs: int | None, address: str, device_names: list[str]) -> list[Worker]:

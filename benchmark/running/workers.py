@@ -63,8 +63,8 @@ _one_at_a_time = threading.Lock()  # Runs in one process would share its random 
 _command: Any = None  # the pipe to the command, in a local worker
 
 
-def work(payload: bytes, device: str) -> Outcome:
-    """Train a pickled `Task` in this process."""
+def work(payload: bytes, device: str, shared: bool) -> Outcome:
+    """Train a pickled `Task` in this process, on a device that may be `shared` with others."""
     try:
         import torch
 
@@ -85,6 +85,7 @@ def work(payload: bytes, device: str) -> Outcome:
                 on_epoch=lambda *progress: _tell(progress),
                 say=_tell,
             )
+            record = record.model_copy(update={"shared_gpu": shared and device != "cpu"})
             return Outcome(
                 record, weights_to_keep(task.job, weights) if task.keep_weights else None
             )
@@ -119,8 +120,9 @@ def _serve(connection: Any) -> None:
 class LocalWorker:
     """One process with a pool to itself, so that its death takes no other run with it."""
 
-    def __init__(self, device: str) -> None:
-        self.device, self.threads, self.stopped = device, 0, False
+    def __init__(self, device: str, shared: bool = False) -> None:
+        self.device, self.shared = device, shared
+        self.threads, self.stopped = 0, False
         self.pool: Any = None
         self.guard = threading.Lock()
 
@@ -131,7 +133,7 @@ class LocalWorker:
                     return Outcome(cause="stopped")
                 if task.threads != self.threads:
                     self._start(task.threads)
-                future = self.pool.submit(work, cloudpickle.dumps(task), self.device)
+                future = self.pool.submit(work, cloudpickle.dumps(task), self.device, self.shared)
             ended = False
             while not ended:
                 ended = bool(wait([future], timeout=0.2).done)
@@ -167,4 +169,5 @@ class LocalWorker:
 
 
 def local_workers(jobs: int | None, threads: int, names: list[str]) -> list[Worker]:
-    return [LocalWorker(device) for device in device_of_each_job(jobs, threads, names)]
+    devices = device_of_each_job(jobs, threads, names)
+    return [LocalWorker(device, shared=devices.count(device) > 1) for device in devices]

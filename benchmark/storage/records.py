@@ -53,6 +53,8 @@ class Record(Stored, frozen=True):
     reached_cap: bool
     collapsed: bool = False
     """Training drove its scores to zero. Format 1 did not test for this."""
+    shared_gpu: bool = False
+    """Other workers had its card too, so its times depend on what they ran."""
     reused: str = ""
     """The folder that it was taken from, if it was not trained for this one."""
     curves: dict[str, list[float | None]]

@@ -131,7 +131,7 @@ def _checked(times: Times, time_format: str | None, where: Where) -> Times:
 def _year_last_forms(times: Times) -> list[str]:
     """Those in which every number is a date, and which put the numbers in another order."""
 
-    def read(numbers: Times, form: str, digits: int) -> "pd.Series[pd.Timestamp]":
+    def read(numbers: np.ndarray, form: str, digits: int) -> "pd.Series[pd.Timestamp]":
         texts = pd.Series(numbers).astype(str).str.zfill(digits)
         dates = pd.to_datetime(texts, format=form, errors="coerce")
         return dates.where(dates.dt.year.between(1900, 2099))

@@ -55,21 +55,21 @@ class _Attention(torch.autograd.Function):
 
 @triton.jit(do_not_specialize=["seed", "distances"])
 def _attend(
-    qkv,
-    bias,
-    places,
-    seed,
-    out,
-    dqkv,
-    dbias,
-    rate,
-    distances,
+    qkv: tl.tensor,
+    bias: tl.tensor,
+    places: tl.tensor,
+    seed: tl.tensor,
+    out: tl.tensor,
+    dqkv: tl.tensor,
+    dbias: tl.tensor,
+    rate: tl.tensor,
+    distances: tl.tensor,
     HEADS: tl.constexpr,
     SIZE: tl.constexpr,
     SOFTMAX: tl.constexpr,
     COLUMNS: tl.constexpr,
     ROWS: tl.constexpr,
-):
+) -> None:
     """Writes `out`. Given `dqkv`, it finds the weights again, and `out` holds the gradient."""
     token, head = tl.program_id(0).to(tl.int64), tl.program_id(1)
     width: tl.constexpr = HEADS * SIZE

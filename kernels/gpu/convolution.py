@@ -41,14 +41,22 @@ class _Convolution(torch.autograd.Function):
 
 
 @triton.jit
-def _my_tile(channels):
+def _my_tile(channels: tl.tensor) -> tuple[tl.tensor, ...]:
     token = tl.program_id(0).to(tl.int64) * TOKENS + tl.arange(0, TOKENS)[:, None]
     channel = tl.program_id(1) * GROUP + tl.arange(0, GROUP)[None, :]
     return token, channel, token * channels + channel
 
 
 @triton.jit(do_not_specialize=["tokens", "lags"])
-def _forward(x, taps, places, out, tokens, lags, channels):
+def _forward(
+    x: tl.tensor,
+    taps: tl.tensor,
+    places: tl.tensor,
+    out: tl.tensor,
+    tokens: tl.tensor,
+    lags: tl.tensor,
+    channels: tl.tensor,
+) -> None:
     token, channel, entries = _my_tile(channels)
     real, place = channel < channels, tl.load(places + token, token < tokens, -1)
     total = tl.zeros([TOKENS, GROUP], tl.float32)
@@ -59,7 +67,17 @@ def _forward(x, taps, places, out, tokens, lags, channels):
 
 
 @triton.jit(do_not_specialize=["tokens", "lags"])
-def _backward(x, taps, places, grad, dx, dtaps, tokens, lags, channels):
+def _backward(
+    x: tl.tensor,
+    taps: tl.tensor,
+    places: tl.tensor,
+    grad: tl.tensor,
+    dx: tl.tensor,
+    dtaps: tl.tensor,
+    tokens: tl.tensor,
+    lags: tl.tensor,
+    channels: tl.tensor,
+) -> None:
     token, channel, entries = _my_tile(channels)
     real = channel < channels
     own = tl.load(x + entries, real & (token < tokens), 0)

@@ -20,7 +20,16 @@ def uniform(
 
 
 @triton.jit(do_not_specialize=["start", "stop", "n_items", "count"])
-def _uniform(events, start, stop, seed, out, n_items, count, LANES: tl.constexpr):
+def _uniform(
+    events: tl.tensor,
+    start: tl.tensor,
+    stop: tl.tensor,
+    seed: tl.tensor,
+    out: tl.tensor,
+    n_items: tl.tensor,
+    count: tl.tensor,
+    LANES: tl.constexpr,
+) -> None:
     """A lane draws again while its item is banned, or is that of an earlier lane.
 
     This treats all allowed items alike, so every list of distinct ones is equally likely.

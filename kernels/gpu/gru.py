@@ -41,29 +41,45 @@ class _GRU(torch.autograd.Function):
 
 
 @triton.jit
-def _three(entries, inside, apart):
+def _three(entries: tl.tensor, inside: tl.tensor, apart: tl.tensor) -> tuple[tl.tensor, ...]:
     """The reset, update and new gates' entries."""
     reset, update = tl.load(entries, inside, 0), tl.load(entries + apart, inside, 0)
     return reset, update, tl.load(entries + 2 * apart, inside, 0)
 
 
 @triton.jit
-def _store_three(entries, inside, apart, reset, update, new):
+def _store_three(
+    entries: tl.tensor,
+    inside: tl.tensor,
+    apart: tl.tensor,
+    reset: tl.tensor,
+    update: tl.tensor,
+    new: tl.tensor,
+) -> None:
     tl.store(entries, reset, inside)
     tl.store(entries + apart, update, inside)
     tl.store(entries + 2 * apart, new, inside)
 
 
 @triton.jit
-def _gates(xr, xz, xn, hr, hz, hn):
+def _gates(
+    xr: tl.tensor, xz: tl.tensor, xn: tl.tensor, hr: tl.tensor, hz: tl.tensor, hn: tl.tensor
+) -> tuple[tl.tensor, ...]:
     reset = tl.sigmoid(xr + hr)
     return reset, tl.sigmoid(xz + hz), 2 * tl.sigmoid(2 * (xn + reset * hn)) - 1  # tanh
 
 
 @triton.jit(do_not_specialize=["offsets"])
 def _forward(
-    inputs, weight, offsets, before, hidden, out, WIDTH: tl.constexpr, COLUMNS: tl.constexpr
-):
+    inputs: tl.tensor,
+    weight: tl.tensor,
+    offsets: tl.tensor,
+    before: tl.tensor,
+    hidden: tl.tensor,
+    out: tl.tensor,
+    WIDTH: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
     window, column = tl.program_id(0), tl.arange(0, COLUMNS)
     real = column < WIDTH
     matrix = weight + column[:, None] * WIDTH + column[None, :]
@@ -82,17 +98,17 @@ def _forward(
 
 @triton.jit(do_not_specialize=["offsets"])
 def _backward(
-    inputs,
-    weight,
-    offsets,
-    before,
-    hidden,
-    grad,
-    dinputs,
-    dhidden,
+    inputs: tl.tensor,
+    weight: tl.tensor,
+    offsets: tl.tensor,
+    before: tl.tensor,
+    hidden: tl.tensor,
+    grad: tl.tensor,
+    dinputs: tl.tensor,
+    dhidden: tl.tensor,
     WIDTH: tl.constexpr,
     COLUMNS: tl.constexpr,
-):
+) -> None:
     window, column = tl.program_id(0), tl.arange(0, COLUMNS)
     real = column < WIDTH
     matrix = weight + column[:, None] * WIDTH + column[None, :]

@@ -47,7 +47,19 @@ class _Recurrence(torch.autograd.Function):
 
 
 @triton.jit(do_not_specialize=["offsets"])
-def _forward(u, delta, b, c, a, offsets, before, out, states, channels, ROWS: tl.constexpr):
+def _forward(
+    u: tl.tensor,
+    delta: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    a: tl.tensor,
+    offsets: tl.tensor,
+    before: tl.tensor,
+    out: tl.tensor,
+    states: tl.tensor,
+    channels: tl.tensor,
+    ROWS: tl.constexpr,
+) -> None:
     window, row = tl.program_id(0), tl.arange(0, ROWS)[:, None]
     channel = tl.program_id(1) * GROUP + tl.arange(0, GROUP)[None, :]
     real_row, real = row < states, channel < channels
@@ -65,23 +77,23 @@ def _forward(u, delta, b, c, a, offsets, before, out, states, channels, ROWS: tl
 
 @triton.jit(do_not_specialize=["offsets"])
 def _backward(
-    u,
-    delta,
-    b,
-    c,
-    a,
-    offsets,
-    before,
-    grad,
-    du,
-    ddelta,
-    db,
-    dc,
-    da,
-    states,
-    channels,
+    u: tl.tensor,
+    delta: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    a: tl.tensor,
+    offsets: tl.tensor,
+    before: tl.tensor,
+    grad: tl.tensor,
+    du: tl.tensor,
+    ddelta: tl.tensor,
+    db: tl.tensor,
+    dc: tl.tensor,
+    da: tl.tensor,
+    states: tl.tensor,
+    channels: tl.tensor,
     ROWS: tl.constexpr,
-):
+) -> None:
     window, row = tl.program_id(0), tl.arange(0, ROWS)[:, None]
     channel = tl.program_id(1) * GROUP + tl.arange(0, GROUP)[None, :]
     real_row, real = row < states, channel < channels

@@ -45,16 +45,16 @@ class _Score(torch.autograd.Function):
 # With `debug`, an id out of range stops the process's work on the card, as it does in torch.
 @triton.jit(debug=True, do_not_specialize=["items", "n_items", "count"])
 def _forward(
-    queries,
-    table,
-    items,
-    out,
-    n_items,
-    count,
+    queries: tl.tensor,
+    table: tl.tensor,
+    items: tl.tensor,
+    out: tl.tensor,
+    n_items: tl.tensor,
+    count: tl.tensor,
     WIDTH: tl.constexpr,
     COLUMNS: tl.constexpr,
     ROWS: tl.constexpr,
-):
+) -> None:
     target, column = tl.program_id(0).to(tl.int64), tl.arange(0, COLUMNS)
     query = tl.load(queries + target * WIDTH + column, column < WIDTH, 0)
     for low in range(0, count, ROWS):
@@ -69,17 +69,17 @@ def _forward(
 
 @triton.jit(do_not_specialize=["items", "count"])
 def _backward(
-    queries,
-    table,
-    items,
-    grad,
-    dqueries,
-    dtable,
-    count,
+    queries: tl.tensor,
+    table: tl.tensor,
+    items: tl.tensor,
+    grad: tl.tensor,
+    dqueries: tl.tensor,
+    dtable: tl.tensor,
+    count: tl.tensor,
     WIDTH: tl.constexpr,
     COLUMNS: tl.constexpr,
     ROWS: tl.constexpr,
-):
+) -> None:
     target, column = tl.program_id(0).to(tl.int64), tl.arange(0, COLUMNS)
     query = tl.load(queries + target * WIDTH + column, column < WIDTH, 0)
     dquery = tl.zeros([ROWS, COLUMNS], tl.float32)

@@ -78,7 +78,8 @@ def time(canvas: Canvas) -> Picture | None:
     caption = f"Training time at the fastest seed's pace, without validation. {canvas.setting}"
     if elsewhere:
         names = listed(map(canvas.title, elsewhere))
-        caption += f" A plot has one machine's times, which leaves out some of {names}."
+        caption += " A plot has one machine's times and none from a shared GPU, "
+        caption += f"which leaves out some of {names}."
     return save(figure, "accuracy-time", "Accuracy against training time", caption)
 
 

@@ -428,13 +428,16 @@ def test_times_on_a_data_set_are_those_of_the_machine_that_ran_most_of_it(report
     def timed(sampler, dataset, seed, processor, seconds):
         record = fake_record(hits(0.5), sampler, dataset, seed=seed)
         curves = record.curves | {"train_seconds": [seconds] * 32}
-        return record.model_copy(update={"environment": {"processor": processor}, "curves": curves})
+        how = {"environment": {"processor": processor}, "shared_gpu": processor == "shared"}
+        return record.model_copy(update=how | {"curves": curves})
 
     runs = [
         ("beauty", 0, "a", 1),
         ("beauty", 1, "b", 3),
         ("beauty", 2, "b", 2),
         ("toys", 0, "a", 4),
+        ("toys", 1, "shared", 1),
+        ("toys", 2, "shared", 1),
     ]
     report(
         [
@@ -444,6 +447,7 @@ def test_times_on_a_data_set_are_those_of_the_machine_that_ran_most_of_it(report
         ],
         drawn=True,
     )
+    # Machine b has the most runs in all, and none on Toys.
     cost = table("cost").set_index("dataset")["mdcns_epoch_seconds"]
     assert cost.to_dict() == {"beauty": 10, "toys": 20}
     page = (OUT / "index.html").read_text()

@@ -9,7 +9,7 @@ from helpers import fake_record, make_job
 from nsbench.benchmark.api import session
 from nsbench.benchmark.running import verification
 from nsbench.benchmark.running.devices import device_of_each_job, devices
-from nsbench.benchmark.running.workers import LocalWorker, Task
+from nsbench.benchmark.running.workers import LocalWorker, Task, local_workers
 from nsbench.core.errors import InputError
 
 
@@ -44,6 +44,8 @@ def test_each_card_gets_as_many_runs_as_fit(cards):
     cards([8, 80, 2])
     jobs = device_of_each_job(None, 1, ["auto"])
     assert [jobs.count(f"cuda:{index}") for index in range(3)] == [2, 8, 1]
+    shared = {worker.device: worker.shared for worker in local_workers(None, 1, ["auto"])}
+    assert shared == {"cuda:0": True, "cuda:1": True, "cuda:2": False}
 
 
 def test_a_worker_is_replaced_after_an_error_on_a_gpu():

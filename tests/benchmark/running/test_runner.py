@@ -265,7 +265,7 @@ def test_a_lone_dask_worker_trains_the_run_and_a_nodes_workers_take_its_devices_
 
     workers = ["tcp://10.0.0.1:5", "tcp://10.0.0.2:5", "tcp://10.0.0.1:6", "tcp://10.0.0.1:7"]
     taken = [device_of(worker, workers, ["cuda:0", "cuda:1"]) for worker in workers]
-    assert taken == ["cuda:0", "cuda:0", "cuda:1", "cuda:0"]
+    assert taken == [("cuda:0", True), ("cuda:0", False), ("cuda:1", False), ("cuda:0", True)]
 
 
 def test_waiting_for_another_command_is_said(capsys):
