@@ -36,7 +36,6 @@ class Replayed:
 
     def __call__(self, batch: Batch) -> Tensor:
         if not (self.recording and self.recording.frame.fits(batch)):
-            self.recording = None  # Its memory is free for the next.
             self.recording = Recording(self.model, Frame(batch, self.model.window))
         self.recording.frame.fill(batch)
         return _Replay.apply(self.recording, len(batch.targets), *self.recording.weights)

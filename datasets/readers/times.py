@@ -114,11 +114,11 @@ def _checked(times: Times, time_format: str | None, where: Where) -> Times:
     """Numbers that are in the order of time, or else refused."""
     if time_format == "number":
         return times
-    if not time_format and (forms := _year_last_forms(times)):
+    if forms := _year_last_forms(times):
         raise InputError(
             f"Its times, such as {times[0]:0{YEAR_LAST[forms[0]]}}, may be dates that do not begin "
-            f"with the year. Set data.time_format to {' or '.join(map(repr, forms))}, or to number "
-            "to take them as they are."
+            f"with the year. If so, set data.time_format to {' or '.join(map(repr, forms))}. If "
+            "they begin with the year, or are no dates, set data.time_format=number."
         )
     if times.min() <= 0 < times.max() and times[times > 0].min() > 10**8 and times.min() >= -1:
         raise InputError(
@@ -129,22 +129,19 @@ def _checked(times: Times, time_format: str | None, where: Where) -> Times:
 
 
 def _year_last_forms(times: Times) -> list[str]:
-    """Those in which every number is a date, and which put the numbers in another order."""
+    """Those in which nearly all the numbers are dates, and in another order than as numbers."""
 
-    def read(numbers: np.ndarray, form: str, digits: int) -> "pd.Series[pd.Timestamp]":
-        texts = pd.Series(numbers).astype(str).str.zfill(digits)
+    def as_dates(numbers: np.ndarray, form: str) -> "pd.Series[pd.Timestamp]":
+        digits = YEAR_LAST[form]
+        fitting = numbers[(numbers > 10 ** (digits - 2)) & (numbers < 10**digits)]
+        texts = pd.Series(fitting.astype(np.int64)).astype(str).str.zfill(digits)
         dates = pd.to_datetime(texts, format=form, errors="coerce")
-        return dates.where(dates.dt.year.between(1900, 2099))
+        return dates[dates.dt.year.between(1900, 2099)]
 
-    def reorders(form: str, digits: int) -> bool:
-        if read(times[:: len(times) // 100 + 1], form, digits).hasnans:  # Most fail at once.
-            return False
-        dates = read(np.unique(times), form, digits)
-        return not (dates.hasnans or dates.is_monotonic_increasing)
-
-    low, high = times.min(), times.max()
-    fitting = {f: n for f, n in YEAR_LAST.items() if 10 ** (n - 2) < low and high < 10**n}
-    return [form for form, digits in fitting.items() if reorders(form, digits)]
+    sample = times[:: len(times) // 1000 + 1]
+    sample = sample[sample > 0]  # 0 and -1 stand for no time.
+    likely = [form for form in YEAR_LAST if len(as_dates(sample, form)) > 0.95 * len(sample)]
+    return [form for form in likely if not as_dates(np.unique(times), form).is_monotonic_increasing]
 
 
 def _in_one_unit(times: Times, time_format: str | None, where: Where) -> Times:

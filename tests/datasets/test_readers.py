@@ -388,6 +388,13 @@ def test_a_date_written_as_a_number_that_does_not_begin_with_its_year(form, zero
     assert sequences(log, time_format="number") == {"u": ["b", "a"]}
 
 
+@pytest.mark.parametrize("odd", [0, -1, 31022015, 99999999])
+def test_one_odd_time_does_not_hide_that_the_others_end_in_their_year(odd):
+    times = [odd, *pd.date_range("2015-01-01", periods=60).strftime("%d%m%Y")]
+    with pytest.raises(InputError, match="do not begin with the year"):
+        sequences(HEAD + "".join(f"u,{item},{time}\n" for item, time in enumerate(times)))
+
+
 @pytest.mark.parametrize("form", ["%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "%s"])
 def test_a_date_written_as_a_number_that_sorts_as_it_should(form):
     times = pd.date_range("2010-11-03 09:10", "2012-02-01", periods=50)
