@@ -114,11 +114,11 @@ def _checked(times: Times, time_format: str | None, where: Where) -> Times:
     """Numbers that are in the order of time, or else refused."""
     if time_format == "number":
         return times
-    if forms := _year_last_forms(times):
+    if not time_format and (forms := _year_last_forms(times)):
         raise InputError(
-            f"Its times, such as {times[0]:0{YEAR_LAST[forms[0]]}}, may be dates that do not begin "
-            f"with the year. If so, set data.time_format to {' or '.join(map(repr, forms))}. If "
-            "they begin with the year, or are no dates, set data.time_format=number."
+            f"Its times, such as {times[0]}, may be dates that do not begin with the year. If so, "
+            f"set data.time_format to {' or '.join(map(repr, forms))}. If they begin with the "
+            "year, or are no dates, set data.time_format=number."
         )
     if times.min() <= 0 < times.max() and times[times > 0].min() > 10**8 and times.min() >= -1:
         raise InputError(
@@ -129,7 +129,7 @@ def _checked(times: Times, time_format: str | None, where: Where) -> Times:
 
 
 def _year_last_forms(times: Times) -> list[str]:
-    """Those in which nearly all the numbers are dates, and in another order than as numbers."""
+    """Those in which the numbers seem to be dates, and in another order than as numbers."""
 
     def as_dates(numbers: np.ndarray, form: str) -> "pd.Series[pd.Timestamp]":
         digits = YEAR_LAST[form]
@@ -140,7 +140,15 @@ def _year_last_forms(times: Times) -> list[str]:
 
     sample = times[:: len(times) // 1000 + 1]
     sample = sample[sample > 0]  # 0 and -1 stand for no time.
-    likely = [form for form in YEAR_LAST if len(as_dates(sample, form)) > 0.95 * len(sample)]
+
+    def is_likely(form: str) -> bool:
+        dates = len(as_dates(sample, form))
+        if "%Y" in form:
+            return dates > len(sample) / 2
+        # Any two digits are a year, and with a zero before them counts of days look like dates.
+        return dates > 0.95 * len(sample) and sample.max() >= 10 ** (YEAR_LAST[form] - 1)
+
+    likely = filter(is_likely, YEAR_LAST)
     return [form for form in likely if not as_dates(np.unique(times), form).is_monotonic_increasing]
 
 

@@ -389,8 +389,8 @@ def test_a_date_written_as_a_number_that_does_not_begin_with_its_year(form, zero
 
 
 @pytest.mark.parametrize("odd", [0, -1, 31022015, 99999999])
-def test_one_odd_time_does_not_hide_that_the_others_end_in_their_year(odd):
-    times = [odd, *pd.date_range("2015-01-01", periods=60).strftime("%d%m%Y")]
+def test_odd_times_do_not_hide_that_the_others_end_in_their_year(odd):
+    times = [*[odd] * 20, *pd.date_range("2015-01-01", periods=60).strftime("%d%m%Y")]
     with pytest.raises(InputError, match="do not begin with the year"):
         sequences(HEAD + "".join(f"u,{item},{time}\n" for item, time in enumerate(times)))
 
@@ -399,6 +399,11 @@ def test_one_odd_time_does_not_hide_that_the_others_end_in_their_year(odd):
 def test_a_date_written_as_a_number_that_sorts_as_it_should(form):
     times = pd.date_range("2010-11-03 09:10", "2012-02-01", periods=50)
     rows = [f"u,{item},{time:{form}}\n" for item, time in enumerate(times.to_pydatetime())]
+    assert sequences(HEAD + "".join(rows[::-1])) == {"u": list(map(str, range(50)))}
+
+
+def test_a_spreadsheets_count_of_days_is_not_taken_for_dates():
+    rows = [f"u,{item},{day}\n" for item, day in enumerate(range(40513, 40813, 6))]
     assert sequences(HEAD + "".join(rows[::-1])) == {"u": list(map(str, range(50)))}
 
 

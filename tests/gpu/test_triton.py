@@ -50,12 +50,14 @@ def with_gradients(out, leaves):
     return out.detach(), *torch.autograd.grad(out, leaves, upstream)
 
 
-@pytest.mark.parametrize("width", [64, 20] if ON_GPU else [20])
+@pytest.mark.parametrize(
+    ("width", "states", "window"),
+    [(64, 16, 50), (64, 32, 128), (20, 5, 50)] if ON_GPU else [(20, 5, 6)],
+)
 @pytest.mark.parametrize("kind", backbones.BUILT_IN, ids=lambda kind: kind.name)
-def test_a_backbones_queries_and_gradients(kind, width, launched):
-    window, lengths = (50, [2, 9, 54, 4, 20]) if ON_GPU else (6, [2, 8, 4, 3])
-    lists = random_lists(lengths, 30)
-    options = {"states": 5} if kind.name == "mamba4rec" else {}
+def test_a_backbones_queries_and_gradients(kind, width, states, window, launched):
+    lists = random_lists([2, 9, window + 4, 4, 20] if ON_GPU else [2, 8, 4, 3], 30)
+    options = {"states": states} if kind.name == "mamba4rec" else {}
     model = kind(30, window, width=width, layers=1, dropout=0, **options)
     for weight in model.parameters():  # large enough for every non-linearity to matter
         weight.data += 0.2 * torch.randn_like(weight)
