@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, PydanticSchemaGenerationError, TypeAdapter, create_model
 
@@ -40,10 +40,7 @@ class Component:
         vars(self).update(self.validate_options({**earlier, **given}))
 
 
-C = TypeVar("C", bound=Component)
-
-
-def construct(kind: type[C], options: Mapping[str, Any], *arguments: Any) -> C:
+def construct[C: Component](kind: type[C], options: Mapping[str, Any], *arguments: Any) -> C:
     """An instance whose options are in place before its `__init__`, which is not passed them."""
     made, values = kind.__new__(kind), dict(kind.validate_options(options))
     vars(made).update(values)

@@ -1,7 +1,7 @@
 """The means to declare options, and to check the values that a user gives."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -14,10 +14,9 @@ class Options(BaseModel):
     )
 
 
-M = TypeVar("M", bound=BaseModel)
-
-
-def checked(model: type[M], section: str, values: Mapping[str, object], depth: int = 1) -> M:
+def checked[M: BaseModel](
+    model: type[M], section: str, values: Mapping[str, object], depth: int = 1
+) -> M:
     """`values` as a `model`, or an error that names the option as `section.name`.
 
     In nested models, the name has up to `depth` parts.

@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -36,7 +35,7 @@ UNREADABLE = (
     *(OSError, EOFError, csv.Error, pa.ArrowException),
     *(zlib.error, lzma.LZMAError, zipfile.BadZipFile),
 )
-Origin: TypeAlias = str | Path | pd.DataFrame
+type Origin = str | Path | pd.DataFrame
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from ...backbones import Backbone
 from ...core.errors import InputError
 from ...samplers import Sampler
 from ..storage.settings import digest
-from .versions import is_users
+from .versions import finish_imports, is_users
 
 _helpers: set[str] = set()
 """The user's modules that the last plug-in file imported."""
@@ -27,6 +27,11 @@ def load_file(path: Path, package: str = "") -> ModuleType:
     sys.dont_write_bytecode = True  # Cached bytecode hides an edit made within the same second.
     try:
         exec(compile(path.read_bytes(), module.__file__, "exec"), vars(module))
+        finished: set[str] = set()  # Lazy imports need the folder too, and may bring more.
+        while names := {module.__name__, *filter(is_users, sys.modules.keys() - known)} - finished:
+            for name in names:
+                finish_imports(sys.modules[name], dir(sys.modules[name]))
+            finished |= names
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if frame.filename == module.__file__]

@@ -11,7 +11,7 @@ import hashlib
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -74,6 +74,12 @@ def _in_library(path: Path) -> bool:
     return "site-packages" in path.parts or any(map(path.is_relative_to, LIBRARIES))
 
 
+def finish_imports(module: ModuleType | None, names: Iterable[str]) -> None:
+    """Until its first use, a `lazy import` leaves a stand-in that cannot be hashed or sent."""
+    for name in list(names):
+        getattr(module, name, None)
+
+
 def plugin_version(kind: type[Component]) -> str:
     """Also has the user's modules that it reaches sent to workers as they are in memory."""
     description = _Description()
@@ -130,6 +136,8 @@ class _Description:
             self.modules.add(module)
         if isinstance(value, FunctionType):
             return self._function(value)
+        if isinstance(value, ModuleType):
+            finish_imports(value, vars(value))
         skipped, bases = WITHOUT_EFFECT, getattr(value, "__bases__", ())
         if isinstance(value, type) and issubclass(value, Component):
             skipped = WITHOUT_EFFECT | ONLY_FOR_PLANNING
@@ -139,8 +147,9 @@ class _Description:
     def _function(self, function: FunctionType) -> Any:
         scope, codes = function.__globals__, list(_with_nested(function.__code__))
         names = {name for code in codes for name in code.co_names}
-        used = tuple((name, scope[name]) for name in sorted(names & scope.keys()))
         if is_users(scope.get("__name__")):
+            finish_imports(sys.modules.get(scope.get("__name__", "")), names & scope.keys())
+            used = tuple((name, scope[name]) for name in sorted(names & scope.keys()))
             folder = Path(scope.get("__file__") or "notebook").parent
             for code in codes:
                 self._add_imports(code, folder, scope.get("__package__"))

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -20,7 +19,6 @@ from .records import FORMAT, Failure, HeldOut, Record, Search, Stored, Use, now
 from .settings import Settings, digest, slug
 from .studies import Study
 
-S = TypeVar("S", bound=Stored)
 PUBLISHED = Path(__file__).parents[2] / "results/published"
 """In a checkout, and in an installed wheel."""
 ENDINGS = {
@@ -155,7 +153,7 @@ class Store:
         folder = self.folder / kind
         return sorted([*folder.glob("[!.]*.json"), *folder.glob("[!.]*.json.xz")])
 
-    def _all(self, kind: str, model: type[S]) -> list[S]:
+    def _all[S: Stored](self, kind: str, model: type[S]) -> list[S]:
         return [stored for path in self._paths(kind) if (stored := self._read(path, model))]
 
     def _record(self, path: Path) -> Record | None:
@@ -180,7 +178,7 @@ class Store:
             file.write(lzma.compress(text) if path.suffix == ".xz" else text)
         self._loaded[path] = stored
 
-    def _read(self, path: Path, model: type[S]) -> S | None:
+    def _read[S: Stored](self, path: Path, model: type[S]) -> S | None:
         if isinstance(known := self._loaded.get(path), model):
             return known
         try:

@@ -25,6 +25,10 @@ WAYS = {
     "a module kept as an attribute": ("import helper", "self.ops = helper"),
     "an import inside a method": ("", "import helper as self_ops"),
     "a helper's own late import": ("import outer", "self.ops = outer"),
+    "a lazy import": ("lazy import helper", "self.ops = helper"),
+    "a lazy import of one name": ("lazy from helper import size", "self.size = size"),
+    "a helper's own lazy import": ("lazy import lazily", "self.ops = lazily"),
+    "a frozendict": ("import helper\nD = frozendict(a=helper.size())", "self.d = D"),
     "a package without __init__.py": ("import tools.inner", "self.ops = tools.inner"),
     "by name": ("import importlib", "self.ops = importlib.import_module('hel' + 'per')"),
     "through getattr": ("import helper", "self.size = getattr(helper, 'si' + 'ze')"),
@@ -50,6 +54,7 @@ def write_helpers(size):
     Path("tools").mkdir(exist_ok=True)
     for name in "helper.py", "tools/inner.py":
         Path(name).write_text(f"def size():\n    return {size}\n")
+    Path("lazily.py").write_text("lazy from helper import size\n")
     Path("outer.py").write_text("def size():\n    import helper\n    return helper.size()\n")
 
 
@@ -64,9 +69,10 @@ def test_an_edit_to_a_helper_file_is_seen(way):
     assert versions[0] == versions[2] != versions[1]
 
 
-def test_a_notebooks_class_follows_its_cells_and_its_workers_see_them():
+@pytest.mark.parametrize("head", ["import helper", "lazy import absent, lazily as helper"])
+def test_a_notebooks_class_follows_its_cells_and_its_workers_see_them(head):
     write_helpers(1)
-    cells = "import helper\nfrom nsbench.benchmark import run\n" + CLASS.format("self.ops = helper")
+    cells = f"{head}\nfrom nsbench.benchmark import run\n" + CLASS.format("self.ops = helper")
     cells += f"""
 def trained():
     row = run(datasets={small_log("log.csv")!r}, samplers=Mine, epochs=3, quiet=True).iloc[0]
