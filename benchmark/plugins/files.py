@@ -33,9 +33,10 @@ def load_file(path: Path, package: str = "") -> ModuleType:
                 finish_imports(sys.modules[name], dir(sys.modules[name]))
             finished |= names
     except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if frame.filename == module.__file__]
-        where = f" at line {own[-1].lineno}, in {own[-1].name}" if own else ""
+        where = ""
+        for frame, line in traceback.walk_tb(error.__traceback__):
+            if frame.f_code.co_filename == module.__file__:
+                where = f" at line {line}, in {frame.f_code.co_name}"
         raise InputError(
             f"The plug-in {path} cannot be loaded{where}: {type(error).__name__}: {error}"
         ) from None

@@ -1,5 +1,7 @@
 """Keeping a run's best model, and scoring with it later."""
 
+__lazy_modules__ = ["pandas"]  # A worker has no use for it, and starts sooner without.
+
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,11 +25,13 @@ from ..storage.store import Store
 from ..storage.weights import Weights
 from .job import Job
 
+type Ids = pd.Index[str]
+
 
 @dataclass(frozen=True)
 class TrainedModel:
     backbone: Backbone
-    item_ids: "pd.Index[str]"
+    item_ids: Ids
     prefix: bool
 
     @torch.no_grad()
