@@ -10,7 +10,8 @@ def launch(kernel: Any, programs: tuple[int, ...], *arguments: Any, **constants:
     """On the device of the first argument. Results are written to tensors that are contiguous."""
     ready = [a.contiguous() if isinstance(a, Tensor) else a for a in arguments]
     with torch.cuda.device_of(arguments[0]):
-        kernel[programs](*ready, **constants)
+        # Triton warns unless it is told whether to fuse multiplications and additions.
+        kernel[programs](*ready, enable_fp_fusion=True, **constants)
 
 
 def tile(size: int) -> int:
