@@ -28,7 +28,7 @@ class Graph:
         """Join different items at most `reach` apart in a sequence."""
         events, owners, n = train.events, train.owners, train.n_items
         edges = np.empty(0, np.int64)
-        for gap in range(1, min(reach, train.lengths.max()) + 1):
+        for gap in range(1, min(reach, int(train.lengths.max())) + 1):
             joined = (owners[gap:] == owners[:-gap]) & (events[gap:] != events[:-gap])
             a, b = events[gap:][joined], events[:-gap][joined]
             edges = np.sort(np.concatenate([edges, a * n + b, b * n + a]))
