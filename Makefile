@@ -9,7 +9,7 @@ demo: install
 install: .venv/installed
 
 test: | .venv
-	$(BIN)/python -m pip install --quiet -c constraints.txt tox
+	$(BIN)/python -m pip install --quiet -c constraints.txt tox tox-uv
 	$(BIN)/tox
 
 .venv:
