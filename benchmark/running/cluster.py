@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import cloudpickle
 
 from ...core.errors import InputError
+from .allocator import keep_freed_memory
 from .devices import devices
 from .workers import Listener, Outcome, Task, Worker, failed, work
 
@@ -43,6 +44,7 @@ class ClusterWorker:
 def _work_on_node(payload: bytes, device_names: list[str]) -> Outcome:
     from distributed import get_client, get_worker
 
+    keep_freed_memory()
     addresses = list(get_client().nthreads())
     return work(payload, *device_of(get_worker().address, addresses, devices(device_names)))
 

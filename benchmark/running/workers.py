@@ -22,11 +22,9 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from ...core.errors import ComponentError
 from ..storage.records import Record
 from ..storage.weights import Weights
+from .allocator import TUNABLES
 from .devices import device_of_each_job
 
-# glibc would hand a step's buffers back to the system and fault them in again at the next.
-ALLOCATOR = "glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=268435456:"
-ALLOCATOR += "glibc.malloc.mmap_threshold=33554432"
 Listener = Callable[[tuple[int, int] | str], object]
 """Hears of each epoch with the best so far, and of what the user should know."""
 
@@ -156,7 +154,7 @@ class LocalWorker:
             self.pool.shutdown(kill_workers=True)
         self.pipe, self.far_end = Pipe()
         limits = {f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "MKL", "NUMBA")}
-        tunables = os.environ.get("GLIBC_TUNABLES", ALLOCATOR)
+        tunables = os.environ.get("GLIBC_TUNABLES", TUNABLES)
         env = limits | {"OPENBLAS_NUM_THREADS": "1", "GLIBC_TUNABLES": tunables}
         self.pool = ProcessPoolExecutor(1, initializer=_serve, initargs=(self.far_end,), env=env)
         self.threads = threads

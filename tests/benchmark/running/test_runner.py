@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import platform
 import random
 import shutil
 import signal
@@ -266,6 +267,26 @@ def test_a_lone_dask_worker_trains_the_run_and_a_nodes_workers_take_its_devices_
     workers = ["tcp://10.0.0.1:5", "tcp://10.0.0.2:5", "tcp://10.0.0.1:6", "tcp://10.0.0.1:7"]
     taken = [device_of(worker, workers, ["cuda:0", "cuda:1"]) for worker in workers]
     assert taken == [("cuda:0", True), ("cuda:0", False), ("cuda:1", False), ("cuda:0", True)]
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="It is glibc that is set.")
+def test_a_dask_worker_does_not_fault_its_buffers_in_again_at_each_step(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.delenv("GLIBC_TUNABLES", raising=False)
+
+    def faults_of_100_steps():
+        import resource
+
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        for _ in range(100):
+            np.ones(2**17)  # 256 pages
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
+        request = {"datasets": small_log("log.csv"), "samplers": "rns", "epochs": 1, "quiet": True}
+        run(**request, cluster=cluster.scheduler_address)
+        assert cluster.get_client().submit(faults_of_100_steps).result() < 1000
 
 
 def test_waiting_for_another_command_is_said(capsys):
