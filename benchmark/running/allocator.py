@@ -16,7 +16,8 @@ TUNABLES = (
 
 def keep_freed_memory() -> None:
     """For a process that Dask started, which it tells to keep only 64 kB."""
-    if platform.libc_ver()[0] == "glibc" and "GLIBC_TUNABLES" not in os.environ:
+    set_by_the_user = "_threshold=" in os.environ.get("GLIBC_TUNABLES", "")
+    if platform.libc_ver()[0] == "glibc" and not set_by_the_user:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)
         mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BLOCK)

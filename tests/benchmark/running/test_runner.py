@@ -272,7 +272,7 @@ def test_a_lone_dask_worker_trains_the_run_and_a_nodes_workers_take_its_devices_
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="It is glibc that is set.")
 def test_a_dask_worker_does_not_fault_its_buffers_in_again_at_each_step(monkeypatch):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.delenv("GLIBC_TUNABLES", raising=False)
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=2048")  # unrelated
 
     def faults_of_100_steps():
         import resource
