@@ -77,7 +77,7 @@ def serve() -> None:
 
 class Checkout:
     def __init__(self, root: Path) -> None:
-        from nsbench.benchmark.running.allocator import TUNABLES
+        from nsbench.benchmark.running.allocator import tunables
         from nsbench.core.cache import cache_folder
 
         # A link gives it the name nsbench. At the same place each time, it keeps its builds.
@@ -88,7 +88,7 @@ class Checkout:
         like_a_worker = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "MKL", "NUMBA")}
         self.process = subprocess.Popen(
             [sys.executable, __file__, "--serve"],
-            env=os.environ | like_a_worker | {"PYTHONPATH": str(place), "GLIBC_TUNABLES": TUNABLES},
+            env=os.environ | like_a_worker | tunables() | {"PYTHONPATH": str(place)},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

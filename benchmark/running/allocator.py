@@ -1,23 +1,30 @@
-"""glibc would hand a step's buffers back to the system, and fault them in again at the next."""
+"""glibc would hand a step's buffers back to the system, and fault them in again at the next.
+
+What the user sets in `GLIBC_TUNABLES` stands, setting by setting.
+"""
 
 import ctypes
 import os
 import platform
 
-KEPT_BYTES, LARGEST_KEPT_BLOCK = 2**28, 2**25
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+THRESHOLDS = {"glibc.malloc.trim_threshold": 2**28, "glibc.malloc.mmap_threshold": 2**25}
+MALLOPT_CODES = {"glibc.malloc.trim_threshold": -1, "glibc.malloc.mmap_threshold": -3}  # malloc.h
 
-TUNABLES = (
-    f"glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold={KEPT_BYTES}:"
-    f"glibc.malloc.mmap_threshold={LARGEST_KEPT_BLOCK}"
-)
-"""`GLIBC_TUNABLES` for a process that we start."""
+
+def _not_set_by_the_user(settings: dict[str, int]) -> dict[str, int]:
+    theirs = os.environ.get("GLIBC_TUNABLES", "")
+    return {name: value for name, value in settings.items() if f"{name}=" not in theirs}
+
+
+def tunables() -> dict[str, str]:
+    """The environment for a process that we start."""
+    ours = _not_set_by_the_user(THRESHOLDS | {"glibc.malloc.hugetlb": 1})
+    parts = [f"{name}={value}" for name, value in ours.items()]
+    return {"GLIBC_TUNABLES": ":".join([*parts, os.environ.get("GLIBC_TUNABLES", "")])}
 
 
 def keep_freed_memory() -> None:
     """For a process that Dask started, which it tells to keep only 64 kB."""
-    set_by_the_user = "_threshold=" in os.environ.get("GLIBC_TUNABLES", "")
-    if platform.libc_ver()[0] == "glibc" and not set_by_the_user:
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)
-        mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BLOCK)
+    if platform.libc_ver()[0] == "glibc":
+        for name, value in _not_set_by_the_user(THRESHOLDS).items():
+            ctypes.CDLL(None).mallopt(MALLOPT_CODES[name], value)

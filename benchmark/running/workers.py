@@ -22,7 +22,7 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 from ...core.errors import ComponentError
 from ..storage.records import Record
 from ..storage.weights import Weights
-from .allocator import TUNABLES
+from .allocator import tunables
 from .devices import device_of_each_job
 
 Listener = Callable[[tuple[int, int] | str], object]
@@ -154,8 +154,7 @@ class LocalWorker:
             self.pool.shutdown(kill_workers=True)
         self.pipe, self.far_end = Pipe()
         limits = {f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "MKL", "NUMBA")}
-        tunables = os.environ.get("GLIBC_TUNABLES", TUNABLES)
-        env = limits | {"OPENBLAS_NUM_THREADS": "1", "GLIBC_TUNABLES": tunables}
+        env = limits | {"OPENBLAS_NUM_THREADS": "1"} | tunables()
         self.pool = ProcessPoolExecutor(1, initializer=_serve, initargs=(self.far_end,), env=env)
         self.threads = threads
 

@@ -90,12 +90,18 @@ def test_two_commands_on_one_folder_repeat_no_run(grid):
     assert stored_ranks("results/local") == stored_ranks(reference)
 
 
+def dask_cluster(workers=1, threads=1):
+    return pytest.importorskip("distributed").LocalCluster(
+        n_workers=workers,
+        threads_per_worker=threads,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+    )
+
+
 def test_dask_with_two_workers_and_no_shared_files(grid):
-    distributed = pytest.importorskip("distributed")
     request, reference = grid
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ) as cluster:
+    with dask_cluster(workers=2, threads=2) as cluster:
         Path("elsewhere").mkdir()
         os.chdir("elsewhere")  # The workers cannot find these relative paths.
         files = {
@@ -248,8 +254,6 @@ def test_kept_weights_score_as_the_run_ranked():
 
 
 def test_a_lone_dask_worker_trains_the_run_and_a_nodes_workers_take_its_devices_in_turn():
-    distributed = pytest.importorskip("distributed")
-
     class Where(samplers.RNS):
         name = "where"
 
@@ -257,8 +261,7 @@ def test_a_lone_dask_worker_trains_the_run_and_a_nodes_workers_take_its_devices_
             step.log["process"] = torch.tensor(float(os.getpid() % 10**5))
             return super().loss(step)
 
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
+    with dask_cluster() as cluster:
         request = {"datasets": small_log("log.csv"), "epochs": 1, "quiet": True}
         run(**request, samplers=Where, cluster=cluster.scheduler_address)
         (process,) = cluster.get_client().run(os.getpid).values()
@@ -271,7 +274,6 @@ def test_a_lone_dask_worker_trains_the_run_and_a_nodes_workers_take_its_devices_
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="It is glibc that is set.")
 def test_a_dask_worker_does_not_fault_its_buffers_in_again_at_each_step(monkeypatch):
-    distributed = pytest.importorskip("distributed")
     monkeypatch.setenv("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=2048")  # unrelated
 
     def faults_of_100_steps():
@@ -282,8 +284,7 @@ def test_a_dask_worker_does_not_fault_its_buffers_in_again_at_each_step(monkeypa
             np.ones(2**17)  # 256 pages
         return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
 
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
+    with dask_cluster() as cluster:
         request = {"datasets": small_log("log.csv"), "samplers": "rns", "epochs": 1, "quiet": True}
         run(**request, cluster=cluster.scheduler_address)
         assert cluster.get_client().submit(faults_of_100_steps).result() < 1000
