@@ -190,10 +190,10 @@ def views(
     # spelling, or else the plainest.
     plainest = sorted((record.settings for record in records), key=lambda s: -len(s.data.changed))
     spellings = [*plainest, *(each.settings for each in asked)]
-    data = {(s.protocol, s.dataset, s.fingerprint): s.data for s in spellings}
+    data = {s.split: s.data for s in spellings}
 
     def conditions(s: Settings, search: Search | None = None) -> Conditions:
-        spelling = data.get((s.protocol, s.dataset, s.fingerprint), s.data)
+        spelling = data.get(s.split, s.data)
         changes = (*s.train.spelt("train."), *spelling.spelt("data."))
         return conditions_of(s, search)._replace(changes=changes)
 

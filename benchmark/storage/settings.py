@@ -132,6 +132,11 @@ class Settings(Setup, frozen=True):
     fingerprint: str
     """Of the split data. It stands for the data's options in the key, however they were spelt."""
 
+    @property
+    def split(self) -> tuple[str, str, str]:
+        """The same for runs on the same split, however its options were spelt."""
+        return self.protocol, self.dataset, self.fingerprint
+
     @cached_property
     def family(self) -> str:
         """The same for runs that differ only in their seed."""

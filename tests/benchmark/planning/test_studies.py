@@ -304,6 +304,18 @@ def test_report_only_takes_the_grids_own_data_options_and_refuses_a_misspelt_one
     assert "Did you mean 'rns.negatives'" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("naming", ["--set data.targets=last", "--grid s.toml"])
+def test_report_only_keeps_a_rival_whose_split_was_spelt_in_another_way(naming, monkeypatch):
+    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+    study = 'samplers = ["rns", "dns", "dns+"]\nset.train.epochs = 1\nset.data.targets = "last"'
+    Path("s.toml").write_text(study)
+    store = Store(Path("results/local"))
+    for sampler, targets in ("rns", "auto"), ("dns+", "last"), ("dns", "all"):
+        store.put(train(make_job(sampler=sampler, epochs=1, options={"data.targets": targets}))[0])
+    assert main(["--report-only", *naming.split()]) == 0
+    assert set(pd.read_csv("reports/local/runs.csv")["sampler"]) == {"rns", "dns+"}
+
+
 def test_later_commands_leave_a_studys_output_whole(finished, monkeypatch):
     monkeypatch.setattr(figures, "pictures", lambda *_: [])
     shutil.copytree(finished, ".", dirs_exist_ok=True)
