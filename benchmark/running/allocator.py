@@ -20,7 +20,9 @@ def tunables() -> dict[str, str]:
     """The environment for a process that we start."""
     ours = _not_set_by_the_user(THRESHOLDS | {"glibc.malloc.hugetlb": 1})
     parts = [f"{name}={value}" for name, value in ours.items()]
-    return {"GLIBC_TUNABLES": ":".join([*parts, os.environ.get("GLIBC_TUNABLES", "")])}
+    if theirs := os.environ.get("GLIBC_TUNABLES"):  # A newer glibc may refuse an empty part.
+        parts.append(theirs)
+    return {"GLIBC_TUNABLES": ":".join(parts)}
 
 
 def keep_freed_memory() -> None:

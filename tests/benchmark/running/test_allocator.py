@@ -40,3 +40,8 @@ def test_freed_memory_is_kept_unless_the_user_says_otherwise(worker, theirs, kep
     environment = os.environ | (allocator.tunables() if worker == "local" else {})
     command = [sys.executable, "-c", STEPS, worker, allocator.__file__]
     assert (int(subprocess.check_output(command, env=environment)) < 1000) == kept
+
+
+def test_every_tunable_has_a_name_and_a_value(monkeypatch):
+    monkeypatch.delenv("GLIBC_TUNABLES", raising=False)
+    assert all("=" in part for part in allocator.tunables()["GLIBC_TUNABLES"].split(":"))
