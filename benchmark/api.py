@@ -96,6 +96,7 @@ class Session:
         asked = [Asked(j.settings, by) for plan, by in final for j in self.planner.jobs([plan])]
         records = {r.key: r for each in asked if (r := store.get(each.settings))}
         store.note_use(each.settings for each in asked if each.settings.key in records)
+        store.note_spellings(each.settings for each in asked)
         if study:
             store.put_study(study)
         if reports:

@@ -1,6 +1,5 @@
 """`--report-only`: reports on the stored runs that a command names."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ from .reports.metrics import checked_metrics
 from .reports.names import TITLES
 from .reports.writing import Filter, Versions, write_reports
 from .storage.protocols import CURRENT
-from .storage.settings import OWN_LOSS, Group, Settings, Setup, digest
+from .storage.settings import OWN_LOSS, Settings, Setup, digest
 from .storage.store import Store
 
 if TYPE_CHECKING:
@@ -79,10 +78,7 @@ def _in_grid(setups: list[Setup]) -> Filter:
 
 def _in_any_spelling(wanted: Filter, store: Store) -> Filter:
     """Other options can give the same split, and a run keeps those that it was trained with."""
-    spellings = defaultdict[tuple[str, str, str], list[Group]](list)
-    for s in (record.settings for record in store.records(with_sources=True)):
-        if s.data not in spellings[s.split]:
-            spellings[s.split].append(s.data)
+    spellings = store.spellings()
     return lambda s: any(
         wanted(s.model_copy(update={"data": data})) for data in [s.data, *spellings[s.split]]
     )

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, model_validator
 
 from ...datasets.summary import Summary
-from .settings import Settings
+from .settings import Group, Settings
 
 FORMAT = 2
 SELECTION = "ndcg@20"
@@ -133,6 +133,13 @@ class Use(Stored, frozen=True):
     name: str
     version: str
     time: str
+
+
+class Spelling(Stored, frozen=True):
+    """Options that gave a split whose runs were found stored, and were made with others."""
+
+    split: tuple[str, str, str]
+    data: Group
 
 
 def now() -> str:

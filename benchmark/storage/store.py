@@ -3,6 +3,7 @@
 import lzma
 import re
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -15,8 +16,8 @@ from pydantic_core import from_json
 from ...core.errors import InputError
 from ...core.files import remove_partials, replacing
 from .migrations import upgrade
-from .records import FORMAT, Failure, HeldOut, Record, Search, Stored, Use, now
-from .settings import Settings, digest, slug
+from .records import FORMAT, Failure, HeldOut, Record, Search, Spelling, Stored, Use, now
+from .settings import Group, Settings, digest, slug
 from .studies import Study
 
 PUBLISHED = Path(__file__).parents[2] / "results/published"
@@ -93,6 +94,25 @@ class Store:
             if last.get(method, version) != version:
                 use = Use(protocol=method[0], name=method[1], version=version, time=now())
                 self._write(self.folder / "uses" / f"{digest([*method, version])}.json", use)
+
+    def spellings(self) -> dict[tuple[str, str, str], list[Group]]:
+        """For each split, here or in a reused folder, all the options known to give it."""
+        known = defaultdict[tuple[str, str, str], list[Group]](list)
+        for store in self, *self._sources.values():
+            runs = [record.settings for record in store.records()]
+            for each in *runs, *store._all("spellings", Spelling):
+                if each.data not in known[each.split]:
+                    known[each.split].append(each.data)
+        return known
+
+    def note_spellings(self, asked: Iterable[Settings]) -> None:
+        """So that a command's runs can be found again without reading its data."""
+        for settings in asked:
+            if (record := self.get(settings)) and record.settings.data != settings.data:
+                name = digest([settings.split, settings.data.options])
+                spelling = Spelling(split=settings.split, data=settings.data)
+                if not self._read(path := self.folder / "spellings" / f"{name}.json", Spelling):
+                    self._write(path, spelling)
 
     def put(self, record: Record) -> None:
         shared = self._held_out_path(record.settings)

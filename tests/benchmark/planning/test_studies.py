@@ -316,6 +316,23 @@ def test_report_only_keeps_a_rival_whose_split_was_spelt_in_another_way(naming, 
     assert set(pd.read_csv("reports/local/runs.csv")["sampler"]) == {"rns", "dns+"}
 
 
+@pytest.mark.parametrize("naming", ["--set data.targets=last", "--grid s.toml"])
+def test_report_only_finds_a_data_set_whose_runs_were_all_stored_with_other_options(
+    naming, monkeypatch
+):
+    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+    logs = [small_log("old.csv"), small_log("new.csv")]
+    store = Store(Path("results/local"))
+    for log, targets in zip(logs, ("auto", "last"), strict=True):
+        store.put(train(make_job(dataset=log, epochs=1, options={"data.targets": targets}))[0])
+    study = 'datasets = ["old.csv", "new.csv"]\nsamplers = ["rns"]\nseeds = [0]\n'
+    Path("s.toml").write_text(study + 'set.train.epochs = 1\nset.data.targets = "last"')
+    run("s.toml", quiet=True)
+    assert len(Store(Path("results/local")).records()) == 2
+    assert main(["--report-only", *naming.split()]) == 0
+    assert set(pd.read_csv("reports/local/runs.csv")["dataset"]) == {"old", "new"}
+
+
 def test_later_commands_leave_a_studys_output_whole(finished, monkeypatch):
     monkeypatch.setattr(figures, "pictures", lambda *_: [])
     shutil.copytree(finished, ".", dirs_exist_ok=True)
