@@ -77,7 +77,7 @@ def serve() -> None:
 
 class Checkout:
     def __init__(self, root: Path) -> None:
-        from nsbench.benchmark.running.allocator import tunables
+        from nsbench.benchmark.running.workers import worker_environment
         from nsbench.core.cache import cache_folder
 
         # A link gives it the name nsbench. At the same place each time, it keeps its builds.
@@ -85,10 +85,9 @@ class Checkout:
         place.mkdir(parents=True, exist_ok=True)
         (place / "nsbench").unlink(missing_ok=True)
         (place / "nsbench").symlink_to(root.resolve())
-        like_a_worker = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "MKL", "NUMBA")}
         self.process = subprocess.Popen(
             [sys.executable, __file__, "--serve"],
-            env=os.environ | like_a_worker | tunables() | {"PYTHONPATH": str(place)},
+            env=os.environ | worker_environment(threads=1) | {"PYTHONPATH": str(place)},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -115,6 +115,11 @@ def _serve(connection: Any) -> None:
     threading.Thread(target=leave_with_the_command, daemon=True).start()
 
 
+def worker_environment(threads: int) -> dict[str, str]:
+    limits = {f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "MKL", "NUMBA")}
+    return limits | {"OPENBLAS_NUM_THREADS": "1"} | tunables()
+
+
 class LocalWorker:
     """One process with a pool to itself, so that its death takes no other run with it."""
 
@@ -153,8 +158,7 @@ class LocalWorker:
         if self.pool:
             self.pool.shutdown(kill_workers=True)
         self.pipe, self.far_end = Pipe()
-        limits = {f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "MKL", "NUMBA")}
-        env = limits | {"OPENBLAS_NUM_THREADS": "1"} | tunables()
+        env = worker_environment(threads)
         self.pool = ProcessPoolExecutor(1, initializer=_serve, initargs=(self.far_end,), env=env)
         self.threads = threads
 
