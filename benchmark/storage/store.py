@@ -99,10 +99,11 @@ class Store:
         """For each split, here or in a reused folder, all the options known to give it."""
         known = defaultdict[tuple[str, str, str], list[Group]](list)
         for store in self, *self._sources.values():
-            runs = [record.settings for record in store.records()]
-            for each in *runs, *store._all("spellings", Spelling):
-                if each.data not in known[each.split]:
-                    known[each.split].append(each.data)
+            pairs = [(record.settings.split, record.settings.data) for record in store.records()]
+            pairs += [(noted.split, noted.data) for noted in store._all("spellings", Spelling)]
+            for split, data in pairs:
+                if data not in known[split]:
+                    known[split].append(data)
         return known
 
     def note_spellings(self, asked: Iterable[Settings]) -> None:
