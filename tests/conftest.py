@@ -1,11 +1,14 @@
 import os
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 
+import cloudpickle
 import pytest
 import torch
 from hypothesis import settings
 
+from nsbench.benchmark.running import runner, workers
 from nsbench.core.cache import cache_folder
 from nsbench.kernels import plain_torch
 
@@ -28,6 +31,25 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("NSBENCH_OFFLINE", "1")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def _in_one_process(monkeypatch):
+    class Worker:
+        device = "cpu"
+
+        def run(self, task, listener):
+            monkeypatch.setattr(workers, "_tell", listener)
+            try:
+                return workers.work(cloudpickle.dumps(task), self.device, shared=False)
+            finally:
+                torch.set_flush_denormal(False)
+
+        def stop(self):
+            pass
+
+    monkeypatch.setattr(sys, "path", [*sys.path])  # A run adds its plug-ins' folders.
+    monkeypatch.setattr(runner, "local_workers", lambda *_: [Worker()])
 
 
 @pytest.fixture(scope="session")

@@ -24,6 +24,8 @@ FORMAT1 = ROOT / "tests/fixtures/format1"
 """A results folder that nsbench 0.1.0 wrote, with its data, its Table 3 and its models' scores."""
 COMMAND = [sys.executable, str(ROOT / "run_benchmark.py")]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+in_one_process = pytest.mark.usefixtures("_in_one_process")
+"""Runs train in the test's own process. A worker's would spend seconds on importing torch."""
 
 
 def all_targets(lists, n_items):

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import in_one_process
 
 from nsbench.benchmark.cli import main
 from nsbench.core.errors import UnavailableError
@@ -114,6 +115,7 @@ def test_the_data_folder_comes_first_and_is_only_read(serve):
     assert (server.requests, list(file.parent.iterdir())) == (0, [file])
 
 
+@in_one_process
 def test_a_missing_data_set_is_named_and_the_others_run(capsys):
     Path("data").mkdir()
     Path("results/local/failures").mkdir(parents=True)

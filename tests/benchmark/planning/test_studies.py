@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import ROOT, fake_record, make_job, small_log
+from helpers import ROOT, fake_record, in_one_process, make_job, small_log
 
 from nsbench.benchmark import run
 from nsbench.benchmark.api import session
@@ -119,6 +119,7 @@ def test_the_results_folder_alone_rebuilds_it_and_an_edited_file_needs_no_traini
     assert "Top-10" in Path("reports/local/main.tex").read_text()
 
 
+@in_one_process
 def test_a_table_of_samplers_by_backbones_runs_what_it_lists(monkeypatch):
     monkeypatch.setattr(figures, "pictures", lambda *_: [])
     Path("s.toml").write_text(
@@ -155,6 +156,7 @@ def test_a_faulty_study_is_refused_before_training(text, message):
     assert not Path("results").exists()
 
 
+@in_one_process
 def test_reused_runs_are_not_trained_and_are_named_and_their_times_stand_apart(capsys):
     request = {"datasets": small_log("log.csv"), "epochs": 1}
     run(**request, samplers=["rns", "dns+"], results="theirs", quiet=True)
@@ -169,6 +171,7 @@ def test_reused_runs_are_not_trained_and_are_named_and_their_times_stand_apart(c
     assert len(Store(Path("results/local")).records()) == 3
 
 
+@in_one_process
 def test_rows_tuned_in_training_options_share_a_table():
     search = {"train.learning_rate": [1e-6, 0.02], "loss": ["bce", "bpr"]}
     request = {"samplers": ["rns", "dns+", "softmax"], "seeds": [0, 1], "epochs": 2, "quiet": True}
@@ -416,6 +419,7 @@ def test_a_misspelt_sampler_does_not_drop_a_rival(finished, capsys):
     assert "Did you mean 'softmax'" in capsys.readouterr().err
 
 
+@in_one_process
 def test_report_only_keeps_to_its_loss_and_a_sweep_keeps_unlike_runs_apart(monkeypatch):
     drawn = []
     monkeypatch.setattr(figures, "pictures", lambda report: drawn.append(report) or [])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import ROOT, make_job, small_log
+from helpers import ROOT, in_one_process, make_job, small_log
 
 from nsbench import samplers
 from nsbench.benchmark import IncompleteError, run
@@ -168,6 +168,7 @@ def test_a_run_says_what_its_author_should_know(capsys):
     assert "log: so few test targets" in shown
 
 
+@in_one_process
 def test_reports_rebuilt_alone_show_the_version_last_used_or_given(capsys, monkeypatch):
     monkeypatch.setattr(figures, "pictures", lambda *_: [])
     first, second = (sampler(f"return step.uniform({count})") for count in (1, 2))
@@ -222,6 +223,7 @@ def test_a_leak_that_appears_only_in_training_is_refused():
         train(make_job(backbone="late", plugins=[plugin(source)], epochs=1))
 
 
+@in_one_process
 def test_tuning_takes_any_option_and_outlives_a_failed_trial():
     source = (
         sampler("return step.uniform(self.band[1])", "v0.5") + " band: tuple[int, int] = (0, 1)\n"

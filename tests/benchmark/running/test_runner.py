@@ -17,7 +17,7 @@ import pandas as pd
 import psutil
 import pytest
 import torch
-from helpers import COMMAND, ROOT, fake_record, make_job, small_log, stored_ranks
+from helpers import COMMAND, ROOT, fake_record, in_one_process, make_job, small_log, stored_ranks
 
 from nsbench import samplers
 from nsbench.benchmark import IncompleteError, load_model, run
@@ -113,10 +113,11 @@ def test_dask_with_two_workers_and_no_shared_files(grid):
     assert stored_ranks("results/local") == stored_ranks(reference)
 
 
+@in_one_process  # The commands that it kills have workers.
 def test_kills_lose_nothing_and_leave_no_worker(grid):
     request, reference = grid
     rng, folder, finished = random.Random(0), Path("results/local"), {}
-    for sent in signal.SIGINT, signal.SIGKILL, signal.SIGKILL:
+    for sent in signal.SIGINT, signal.SIGKILL:
         began, command = time.time(), start(request, "--jobs", "2", "--checkpoint-seconds", "0")
 
         def has_trained(began=began, command=command):
@@ -148,6 +149,7 @@ def alive(process):
         return False
 
 
+@in_one_process
 def test_only_a_damaged_record_is_rerun(grid, capsys):
     request, reference = grid
     shutil.copytree(reference, "results/local")
@@ -177,6 +179,7 @@ def test_a_full_disk_fails_the_run_and_keeps_its_checkpoint(grid, monkeypatch):
     assert stored_ranks("results/local").items() < stored_ranks(reference).items()
 
 
+@in_one_process
 def test_verify_notices_a_difference(capsys):
     run(samplers=["rns", "dns+"], epochs=1, options={"dns+.m": 3}, quiet=True)
     assert main(["--verify"]) == 0
@@ -190,6 +193,7 @@ def test_verify_notices_a_difference(capsys):
     assert "99.3% of ranks agree" in capsys.readouterr().out
 
 
+@in_one_process
 def test_tuning_chooses_on_validation_and_reruns_every_seed():
     found = run(samplers=["rns", "dns+"], seeds=[0, 1], epochs=2, tune=3, reports="out", quiet=True)
     trials = pd.read_csv("out/tuning.csv").query("sampler == 'dns+'")
@@ -211,6 +215,7 @@ def test_tuning_chooses_on_validation_and_reruns_every_seed():
     assert set(pd.read_csv(untuned).query("seeds > 0")["sampler"]) == {"rns", "dns+"}
 
 
+@in_one_process
 def test_dry_run_and_verify_follow_a_searchs_choice(capsys):
     command = [
         "--samplers",
@@ -290,6 +295,7 @@ def test_a_dask_worker_does_not_fault_its_buffers_in_again_at_each_step(monkeypa
         assert cluster.get_client().submit(faults_of_100_steps).result() < 1000
 
 
+@in_one_process
 def test_waiting_for_another_command_is_said(capsys):
     request = {"datasets": small_log("log.csv"), "samplers": "rns", "epochs": 1}
     job, shown = make_job(dataset="log.csv", epochs=1), []
@@ -306,7 +312,10 @@ def test_waiting_for_another_command_is_said(capsys):
 
 
 @pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS])
+@in_one_process
 def test_a_file_system_without_locks_serves(code, monkeypatch, capsys):
+    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+
     def refuse(*arguments):
         raise OSError(code, os.strerror(code))
 

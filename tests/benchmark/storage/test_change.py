@@ -68,13 +68,17 @@ def test_a_changed_default_of_a_sampler_makes_another_row(monkeypatch):
 
 
 def test_a_changed_default_of_training_leaves_the_published_tables(monkeypatch):
-    before, key = table3(PUBLISHED), make_job().settings.key
+    shutil.copytree(PUBLISHED / "splits", "results/splits")
+    Path("results/runs").mkdir()
+    for path in PUBLISHED.glob("runs/lastfm*sasrec*"):
+        shutil.copy(path, "results/runs")
+    before, key = table3("results"), make_job().settings.key
     monkeypatch.setattr(Training.model_fields["patience"], "default", 7)
     change_training(monkeypatch, patience=(int, 7))
     assert make_job().settings.changes == ("train.patience=7",)
     assert make_job().settings.key != key
     assert len(before) >= 9
-    pd.testing.assert_frame_equal(table3(PUBLISHED), before)
+    pd.testing.assert_frame_equal(table3("results"), before)
 
 
 def test_a_field_added_to_the_settings_moves_no_record(monkeypatch):

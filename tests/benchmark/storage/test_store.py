@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import fake_record, small_log
+from helpers import fake_record, in_one_process, small_log
 
 from nsbench.benchmark import run
 from nsbench.benchmark.storage.store import Store
@@ -44,6 +44,7 @@ def test_one_changed_bit_is_noticed():
     assert [moved.read_bytes() for moved in FOLDER.glob("damaged/*")] == [content]
 
 
+@in_one_process
 def test_runs_copied_without_their_split_are_named_and_need_no_training(capsys):
     request = {"datasets": small_log("log.csv"), "samplers": "rns", "epochs": 1, "results": FOLDER}
     run(**request)
