@@ -43,6 +43,11 @@ def headline(name):
     return pd.read_csv(REPORTS / f"{name}.csv").query("metric == 'ndcg@10' and seeds > 0")
 
 
+def setting(row):
+    """As the manual names it, in which SASRec and BCE go without saying."""
+    return ", ".join(n for n in (row.dataset, row.backbone, row.loss) if n not in ("sasrec", "bce"))
+
+
 def test_the_readme_has_the_figures_of_table_3():
     (_, *datasets), rows = manual_table("README.md", "Results")
     table = headline("table3").set_index(["sampler", "dataset"])
@@ -56,9 +61,23 @@ def test_the_readme_has_the_figures_of_table_3():
 
 def test_the_manual_lists_every_large_gap_to_the_paper():
     _, rows = manual_table("docs/results.md", "Gaps to the paper")
-    listed = {(data.lower(), sampler, gap.replace("−", "-")) for data, sampler, gap, _ in rows}
+    listed = {(where.lower(), sampler, gap.replace("−", "-")) for where, sampler, gap, _ in rows}
     large = headline("reproduction").query("abs(percent) > 15").itertuples()
-    assert listed == {(row.dataset, row.sampler, f"{row.percent:+.0f}%") for row in large}
+    assert listed == {(setting(row), row.sampler, f"{row.percent:+.0f}%") for row in large}
+
+
+def test_the_manual_has_the_figures_of_the_other_backbones():
+    (_, *samplers, _), rows = manual_table("docs/results.md", "Other backbones")
+    shown = {
+        (where.lower(), sampler): cell.replace(" †", "")
+        for where, *cells, _ in rows
+        for sampler, cell in zip(samplers, cells, strict=True)
+    }
+    runs = headline("reproduction").query("table == 4 and backbone != 'sasrec' and seeds == 3")
+    assert shown == {
+        (setting(row), row.sampler): f"{row.ours:.4f} ({row.paper:.4f})".replace("0.", ".")
+        for row in runs.itertuples()
+    }
 
 
 def current_records():
