@@ -89,6 +89,7 @@ class Session:
         with self.resources.workers() as workers:
             for job in jobs:
                 store.restore_held_out(job.settings, job.held_out)
+                store.note_spelling(job.settings)
             runner = Runner(store, self.resources, workers, self.console)
             self.console.say(self._forecast(runner).summary(count_missing_data=False))
             final = run_searches(self.plans, self.planner, runner)
@@ -96,7 +97,6 @@ class Session:
         asked = [Asked(j.settings, by) for plan, by in final for j in self.planner.jobs([plan])]
         records = {r.key: r for each in asked if (r := store.get(each.settings))}
         store.note_use(each.settings for each in asked if each.settings.key in records)
-        store.note_spellings(each.settings for each in asked)
         if study:
             store.put_study(study)
         if reports:

@@ -46,7 +46,7 @@ def report_only(request: dict[str, Any], reports: Path, console: Terminal) -> No
         store,
         reports,
         console,
-        wanted=_in_any_spelling(wanted, store),
+        wanted=wanted,
         study=study,
         metrics=metrics,
         versions=versions,
@@ -74,14 +74,6 @@ def _in_grid(setups: list[Setup]) -> Filter:
 
     marks = set(map(mark, setups))
     return lambda settings: mark(settings) in marks
-
-
-def _in_any_spelling(wanted: Filter, store: Store) -> Filter:
-    """Other options can give the same split, and a run keeps those that it was trained with."""
-    spellings = store.spellings()
-    return lambda s: any(
-        wanted(s.model_copy(update={"data": data})) for data in [s.data, *spellings[s.split]]
-    )
 
 
 def _check_names(

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ..storage.records import Record
-from ..storage.settings import OWN_LOSS, digest
+from ..storage.settings import OWN_LOSS, Spellings, digest
 from ..storage.studies import Slot, Study, StudyTable
 from .captions import listed
 from .cells import Cell, Panel
@@ -22,7 +22,7 @@ MOST_COLUMNS = 12
 class Runs:
     """Finds the runs of a slot. `records` and `tunings` come newest first."""
 
-    def __init__(self, records: list[Record], tunings: list[Tuning]) -> None:
+    def __init__(self, records: list[Record], tunings: list[Tuning], spellings: Spellings) -> None:
         self._found: dict[str, list[tuple[Conditions, Cell]]] = {}
         self._data: dict[tuple[str, ...], str] = {}
         untuned = [(Cell(seeds), None) for seeds in by_family(records).values()]
@@ -32,7 +32,8 @@ class Runs:
                 [s.treatment, search.budget, search.space] if search else [s.treatment, None, {}]
             )
             self._found.setdefault(key, []).append((conditions_of(s, search), cell))
-            self._data.setdefault((s.protocol, s.dataset, *s.data.spelt()), s.fingerprint)
+            for data in spellings.get(s.split, [s.data]):
+                self._data.setdefault((s.protocol, s.dataset, *data.spelt()), s.fingerprint)
 
     def of(self, slot: Slot) -> tuple[Conditions, Cell] | None:
         for conditions, cell in self._found.get(

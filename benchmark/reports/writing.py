@@ -10,7 +10,7 @@ from ...core.errors import InputError
 from ...core.locks import locked
 from ...core.terminal import Terminal
 from ..storage.records import Record
-from ..storage.settings import Settings
+from ..storage.settings import Settings, Spellings
 from ..storage.store import Store
 from ..storage.studies import Study
 from . import figures
@@ -59,7 +59,10 @@ def write_reports(
         records = newest_first(stored, asked)
         stale = {r.key: names for r in records if (names := _outdated(r.settings, current))}
         tunings = tunings_of([r for r in records if r.key not in stale], searches, asked)
+        spellings = store.spellings() if wanted else {}
+        respelt = []
         if wanted:
+            wanted, respelt = _in_any_spelling(wanted, records, spellings)
             records, tunings = _narrowed(records, tunings, wanted)
             if not records:
                 raise InputError(
@@ -68,7 +71,7 @@ def write_reports(
             stale = {record.key: stale[record.key] for record in records if record.key in stale}
         fresh, narrowed = [r for r in records if r.key not in stale], len(records) < len(stored)
         plain = [r for r in untuned(fresh, searches, asked) if not wanted or wanted(r.settings)]
-        found = views(plain, tunings, asked, budget)
+        found = views(plain, tunings, asked, budget, respelt)
         request = Request(
             keys=frozenset(each.settings.key for each in asked),
             metrics=metrics,
@@ -76,7 +79,7 @@ def write_reports(
             failures=[f for f in store.failures() if not _outdated(f.settings, current)],
             other_views=found[1:],
         )
-        request = _with_studies(request, Runs(fresh, tunings), study, store.studies())
+        request = _with_studies(request, Runs(fresh, tunings, spellings), study, store.studies())
         more = [*metrics, *(name for layout in request.layouts for name in layout.metrics)]
         files: Files = {"runs.csv": to_csv(runs_frame(records, stale, more))}
         if found:
@@ -101,6 +104,22 @@ def write_reports(
 
 def _outdated(settings: Settings, current: Versions) -> list[str]:
     return [key[1] for key, own in settings.versions.items() if current.get(key, own) != own]
+
+
+def _in_any_spelling(
+    wanted: Filter, records: list[Record], spellings: Spellings
+) -> tuple[Filter, list[Settings]]:
+    """Other options can give the same split, and a run keeps those that it was trained with.
+
+    Returns a filter that allows for this, and the runs that need it, with the options wanted.
+    """
+
+    def as_wanted(s: Settings) -> Settings | None:
+        others = (s.model_copy(update={"data": data}) for data in spellings[s.split])
+        return s if wanted(s) else next(filter(wanted, others), None)
+
+    respelt = [s for r in records if (s := as_wanted(r.settings)) and s is not r.settings]
+    return lambda s: as_wanted(s) is not None, respelt
 
 
 def _narrowed(

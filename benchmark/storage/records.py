@@ -136,7 +136,7 @@ class Use(Stored, frozen=True):
 
 
 class Spelling(Stored, frozen=True):
-    """Options that gave a split whose runs were found stored, and were made with others."""
+    """The options with which a command got a split. Its stored runs may have had others."""
 
     split: tuple[str, str, str]
     data: Group

@@ -39,6 +39,10 @@ class Group(BaseModel, frozen=True):
         return [f"{prefix}{name}={value}" for name, value in self.differences.items()]
 
 
+Spellings = dict[tuple[str, str, str], list[Group]]
+"""By `Settings.split`, the options of data that are known to give that split."""
+
+
 class Method(Group, frozen=True):
     """A sampler or backbone as it ran."""
 

@@ -17,7 +17,7 @@ from ...core.errors import InputError
 from ...core.files import remove_partials, replacing
 from .migrations import upgrade
 from .records import FORMAT, Failure, HeldOut, Record, Search, Spelling, Stored, Use, now
-from .settings import Group, Settings, digest, slug
+from .settings import Settings, Spellings, digest, slug
 from .studies import Study
 
 PUBLISHED = Path(__file__).parents[2] / "results/published"
@@ -95,9 +95,9 @@ class Store:
                 use = Use(protocol=method[0], name=method[1], version=version, time=now())
                 self._write(self.folder / "uses" / f"{digest([*method, version])}.json", use)
 
-    def spellings(self) -> dict[tuple[str, str, str], list[Group]]:
+    def spellings(self) -> Spellings:
         """For each split, here or in a reused folder, all the options known to give it."""
-        known = defaultdict[tuple[str, str, str], list[Group]](list)
+        known: Spellings = defaultdict(list)
         for store in self, *self._sources.values():
             pairs = [(record.settings.split, record.settings.data) for record in store.records()]
             pairs += [(noted.split, noted.data) for noted in store._all("spellings", Spelling)]
@@ -106,14 +106,12 @@ class Store:
                     known[split].append(data)
         return known
 
-    def note_spellings(self, asked: Iterable[Settings]) -> None:
+    def note_spelling(self, settings: Settings) -> None:
         """So that a command's runs can be found again without reading its data."""
-        for settings in asked:
-            if (record := self.get(settings)) and record.settings.data != settings.data:
-                name = digest([settings.split, settings.data.options])
-                spelling = Spelling(split=settings.split, data=settings.data)
-                if not self._read(path := self.folder / "spellings" / f"{name}.json", Spelling):
-                    self._write(path, spelling)
+        path = self.folder / "spellings" / f"{digest([settings.split, settings.data.options])}.json"
+        if not self._read(path, Spelling):
+            with suppress(OSError):  # A folder that cannot be written still gives its reports.
+                self._write(path, Spelling(split=settings.split, data=settings.data))
 
     def put(self, record: Record) -> None:
         shared = self._held_out_path(record.settings)

@@ -329,11 +329,15 @@ def test_report_only_finds_a_data_set_whose_runs_were_all_stored_with_other_opti
     for log, targets in zip(logs, ("auto", "last"), strict=True):
         store.put(train(make_job(dataset=log, epochs=1, options={"data.targets": targets}))[0])
     study = 'datasets = ["old.csv", "new.csv"]\nsamplers = ["rns"]\nseeds = [0]\n'
-    Path("s.toml").write_text(study + 'set.train.epochs = 1\nset.data.targets = "last"')
+    study += (
+        'set.train.epochs = 1\nset.data.targets = "last"\n[[table]]\nname = "t"\nrows = ["rns"]'
+    )
+    Path("s.toml").write_text(study)
     run("s.toml", quiet=True)
     assert len(Store(Path("results/local")).records()) == 2
     assert main(["--report-only", *naming.split()]) == 0
-    assert set(pd.read_csv("reports/local/runs.csv")["dataset"]) == {"old", "new"}
+    for name in "t", "table3":
+        assert set(read(".", name).query("seeds > 0")["dataset"]) == {"old", "new"}
 
 
 def test_later_commands_leave_a_studys_output_whole(finished, monkeypatch):
