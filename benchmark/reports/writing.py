@@ -60,7 +60,7 @@ def write_reports(
         stale = {r.key: names for r in records if (names := _outdated(r.settings, current))}
         tunings = tunings_of([r for r in records if r.key not in stale], searches, asked)
         spellings = store.spellings() if wanted else {}
-        respelt = []
+        respelt: list[Settings] = []
         if wanted:
             wanted, respelt = _in_any_spelling(wanted, records, spellings)
             records, tunings = _narrowed(records, tunings, wanted)
