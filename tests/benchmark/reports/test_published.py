@@ -72,8 +72,9 @@ def test_the_manual_has_the_figures_of_the_other_backbones():
         (where.lower(), sampler): cell.replace(" †", "")
         for where, *cells, _ in rows
         for sampler, cell in zip(samplers, cells, strict=True)
+        if cell != "–"
     }
-    runs = headline("reproduction").query("table == 4 and backbone != 'sasrec' and seeds == 3")
+    runs = headline("reproduction").query("table == 4 and backbone != 'sasrec'")
     assert shown == {
         (setting(row), row.sampler): f"{row.ours:.4f} ({row.paper:.4f})".replace("0.", ".")
         for row in runs.itertuples()
