@@ -11,7 +11,8 @@ from ..core.terminal import Terminal
 from ..datasets.options import DataOptions, Preparation
 from .reports.metrics import checked_metrics
 from .reports.names import TITLES
-from .reports.writing import Filter, Versions, write_reports
+from .reports.narrowing import Filter
+from .reports.writing import Versions, write_reports
 from .storage.protocols import CURRENT
 from .storage.settings import OWN_LOSS, Settings, Setup, digest
 from .storage.store import Store
@@ -31,18 +32,20 @@ def report_only(request: dict[str, Any], reports: Path, console: Terminal) -> No
         store = _store(request["results"], asked.reuse, console)
         study, versions = asked.study.study(with_data=False), _versions(asked.planner.registry)
         wanted = _in_grid([plan.setup for plan in asked.plans])
+        datasets = {plan.setup.dataset for plan in asked.plans}
         budget = asked.plans[0].budget if asked.plans else None
     else:
         store = _store(request["results"], request.get("reuse", []), console)
         study, versions = next(iter(store.studies()), None), {}
-        wanted, budget = _named_by_flags(request, store), request.get("tune")
+        datasets = {_dataset_name(given) for given in request.get("datasets", [])}
+        wanted, budget = _named_by_flags(request, datasets, store), request.get("tune")
         if "plugins" in request:
             from .plugins.registry import Registry
 
             versions = _versions(Registry(request["plugins"]))
-        _check_names(request, store, {name for _, name in versions}, console)
+        _check_names(request, datasets, store, {name for _, name in versions}, console)
     metrics = checked_metrics(request.get("metrics", []))
-    write_reports(
+    reported = write_reports(
         store,
         reports,
         console,
@@ -52,6 +55,10 @@ def report_only(request: dict[str, Any], reports: Path, console: Terminal) -> No
         versions=versions,
         budget=budget,
     )
+    stored = {record.settings.dataset for record in store.records(with_sources=True)}
+    named = datasets & stored if datasets else stored
+    for name in sorted(named - {record.settings.dataset for record in reported}):
+        console.say(f"The data set {name} is left out: its runs are stored with other settings.")
 
 
 def _store(results: Path, reuse: Iterable[str | Path], console: Terminal) -> Store:
@@ -77,12 +84,12 @@ def _in_grid(setups: list[Setup]) -> Filter:
 
 
 def _check_names(
-    request: dict[str, Any], store: Store, plugins: set[str], console: Terminal
+    request: dict[str, Any], datasets: set[str], store: Store, plugins: set[str], console: Terminal
 ) -> None:
     """A rival that is left out in silence would flatter the other rows."""
     stored = [record.settings for record in store.records(with_sources=True)]
     for axis, asked, names in (
-        ("data set", map(_dataset_name, request.get("datasets", [])), {s.dataset for s in stored}),
+        ("data set", datasets, {s.dataset for s in stored}),
         ("sampler", request.get("samplers", []), {s.sampler.name for s in stored}),
         ("backbone", request.get("backbones", []), {s.backbone.name for s in stored}),
     ):
@@ -92,7 +99,7 @@ def _check_names(
             console.say(f"The {axis} {name} has no stored run, and is left out.")
 
 
-def _named_by_flags(request: dict[str, Any], store: Store) -> Filter:
+def _named_by_flags(request: dict[str, Any], datasets: set[str], store: Store) -> Filter:
     options = dict(request.get("options", {}))
     options |= {"train.epochs": request["epochs"]} if "epochs" in request else {}
     # How a file was read is not stored.
@@ -101,7 +108,6 @@ def _named_by_flags(request: dict[str, Any], store: Store) -> Filter:
         known = {key for r in store.records(with_sources=True) for key in r.settings.values}
         for key in options.keys() - known:
             raise unknown("option of the stored runs,", key, known)
-    datasets = {_dataset_name(given) for given in request.get("datasets", [])}
 
     def wanted(s: Settings) -> bool:
         axes = {"backbones": s.backbone.name, "samplers": s.sampler.name, "seeds": str(s.seed)}

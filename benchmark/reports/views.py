@@ -181,18 +181,15 @@ def views(
     tunings: Sequence[Tuning] = (),
     asked: Sequence[Asked] = (),
     budget: int | None = None,
-    respelt: Sequence[Settings] = (),
 ) -> list[View]:
     """The command's own view comes first, or else the plainest with this budget, or the newest.
 
-    `records` are the untuned runs. They and `tunings` come newest first. `respelt` are stored
-    runs with the options of data by which `--report-only` named them.
+    `records` are the untuned runs. They and `tunings` come newest first.
     """
     # One split of the data may be spelt in several ways. All its runs take the command's
     # spelling, or else the plainest.
     plainest = sorted((record.settings for record in records), key=lambda s: -len(s.data.changed))
-    spellings = [*plainest, *respelt, *(each.settings for each in asked)]
-    data = {s.split: s.data for s in spellings}
+    data = {s.split: s.data for s in [*plainest, *(each.settings for each in asked)]}
 
     def conditions(s: Settings, search: Search | None = None) -> Conditions:
         spelling = data.get(s.split, s.data)

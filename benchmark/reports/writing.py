@@ -1,6 +1,6 @@
 """Every report of a results folder, as files."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from ...core.errors import InputError
 from ...core.locks import locked
 from ...core.terminal import Terminal
 from ..storage.records import Record
-from ..storage.settings import Settings, Spellings
+from ..storage.settings import Settings
 from ..storage.store import Store
 from ..storage.studies import Study
 from . import figures
@@ -18,16 +18,16 @@ from .comparison import Comparison
 from .folder import Files, replace_files
 from .latex import latex_document, to_latex
 from .layout import Layout
+from .narrowing import Filter, narrow
 from .page import page
 from .report import Report, Request
 from .runs import runs_frame
 from .studies import Runs, study_layout, sweep_frame, sweep_points
 from .table import to_csv
 from .text import to_markdown, to_terminal
-from .views import Asked, Tuning, newest_first, tunings_of, untuned, views
+from .views import Asked, newest_first, tunings_of, untuned, views
 
 Versions = Mapping[tuple[str, str], str]
-Filter = Callable[[Settings], bool]
 MOST_PRINTED = 4
 KEY = "R: Recall. N: NDCG. *: a significant lead, p < 0.05. ^: ran to the cap. !: collapsed."
 
@@ -43,10 +43,11 @@ def write_reports(
     metrics: Sequence[str] = (),
     versions: Versions | None = None,
     budget: int | None = None,
-) -> None:
-    """Report on the store's runs, or on those `wanted`. The top folder is for the runs `asked`.
+) -> list[Record]:
+    """Report on the store's runs, or on those `wanted`, and return them.
 
-    A method's current version is the one asked for, or in `versions`, or else the one last used.
+    The top folder is for the runs `asked`. A method's current version is the one asked for, or
+    in `versions`, or else the one last used.
     """
     waiting = f"Waiting for another command, which is writing reports in {folder}."
     with locked(folder / ".lock", lambda: console.say(waiting)):
@@ -60,10 +61,8 @@ def write_reports(
         stale = {r.key: names for r in records if (names := _outdated(r.settings, current))}
         tunings = tunings_of([r for r in records if r.key not in stale], searches, asked)
         spellings = store.spellings() if wanted else {}
-        respelt: list[Settings] = []
         if wanted:
-            wanted, respelt = _in_any_spelling(wanted, records, spellings)
-            records, tunings = _narrowed(records, tunings, wanted)
+            records, tunings = narrow(records, tunings, wanted, spellings)
             if not records:
                 raise InputError(
                     f"None of the {len(stored)} runs in {store.folder} is among those named."
@@ -71,7 +70,7 @@ def write_reports(
             stale = {record.key: stale[record.key] for record in records if record.key in stale}
         fresh, narrowed = [r for r in records if r.key not in stale], len(records) < len(stored)
         plain = [r for r in untuned(fresh, searches, asked) if not wanted or wanted(r.settings)]
-        found = views(plain, tunings, asked, budget, respelt)
+        found = views(plain, tunings, asked, budget)
         request = Request(
             keys=frozenset(each.settings.key for each in asked),
             metrics=metrics,
@@ -100,39 +99,11 @@ def write_reports(
     if found:
         _show(report, console)
         console.say(f"Tables, figures and {folder / 'index.html'} are written.")
+    return records
 
 
 def _outdated(settings: Settings, current: Versions) -> list[str]:
     return [key[1] for key, own in settings.versions.items() if current.get(key, own) != own]
-
-
-def _in_any_spelling(
-    wanted: Filter, records: list[Record], spellings: Spellings
-) -> tuple[Filter, list[Settings]]:
-    """Other options can give the same split, and a run keeps those that it was trained with.
-
-    Returns a filter that allows for this, and the runs that need it, with the options wanted.
-    """
-
-    def as_wanted(s: Settings) -> Settings | None:
-        others = (s.model_copy(update={"data": data}) for data in spellings[s.split])
-        return s if wanted(s) else next(filter(wanted, others), None)
-
-    respelt = [s for r in records if (s := as_wanted(r.settings)) and s is not r.settings]
-    return lambda s: as_wanted(s) is not None, respelt
-
-
-def _narrowed(
-    records: list[Record], tunings: list[Tuning], wanted: Filter
-) -> tuple[list[Record], list[Tuning]]:
-    """A tuned run counts as what was asked for, whatever options its search chose."""
-    kept_tunings, keys = [], {record.key for record in records if wanted(record.settings)}
-    for tuning in tunings:
-        seeds = [r for r in tuning.seeds if wanted(tuning.default.with_seed(r.settings.seed))]
-        if seeds:
-            kept_tunings.append(replace(tuning, seeds=seeds))
-            keys |= {record.key for record in seeds}
-    return [record for record in records if record.key in keys], kept_tunings
 
 
 def _with_studies(

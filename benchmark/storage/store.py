@@ -3,7 +3,6 @@
 import lzma
 import re
 import uuid
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -97,12 +96,12 @@ class Store:
 
     def spellings(self) -> Spellings:
         """For each split, here or in a reused folder, all the options known to give it."""
-        known: Spellings = defaultdict(list)
+        known: Spellings = {}
         for store in self, *self._sources.values():
             pairs = [(record.settings.split, record.settings.data) for record in store.records()]
             pairs += [(noted.split, noted.data) for noted in store._all("spellings", Spelling)]
             for split, data in pairs:
-                if data not in known[split]:
+                if data not in known.setdefault(split, []):
                     known[split].append(data)
         return known
 

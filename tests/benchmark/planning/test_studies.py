@@ -340,6 +340,31 @@ def test_report_only_finds_a_data_set_whose_runs_were_all_stored_with_other_opti
         assert set(read(".", name).query("seeds > 0")["dataset"]) == {"old", "new"}
 
 
+@in_one_process
+def test_report_only_finds_tuned_runs_under_other_options_for_their_split(monkeypatch, capsys):
+    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+    small_log("a.csv"), small_log("b.csv")
+    command = "--samplers dns+ --seeds 0 1 --epochs 1"
+    assert main(f"{command} --datasets a.csv b.csv --tune 2".split()) == 0
+    assert main(f"{command} --datasets a.csv --set data.targets=last".split()) == 0
+    capsys.readouterr()
+    naming = "--samplers dns+ --seeds 1 --tune 2 --set data.targets=last"
+    assert main(["--report-only", *naming.split()]) == 0
+    assert "The data set b is left out" in capsys.readouterr().out
+    assert read(".", "runs")[["dataset", "seed"]].to_numpy().tolist() == [["a", 1]]
+    table = Path("reports/local/table3.md").read_text(encoding="utf-8")
+    assert "data.targets=last" in table
+    assert "2 trials" in table
+
+
+def test_options_that_cannot_be_noted_do_not_stop_a_command():
+    job, store = make_job(), Store(Path("out"))
+    Path("out").mkdir()
+    Path("out/spellings").touch()
+    store.note_spelling(job.settings)
+    assert store.spellings() == {}
+
+
 def test_later_commands_leave_a_studys_output_whole(finished, monkeypatch):
     monkeypatch.setattr(figures, "pictures", lambda *_: [])
     shutil.copytree(finished, ".", dirs_exist_ok=True)

@@ -16,7 +16,7 @@ from nsbench import samplers
 from nsbench.backbones import Backbone
 from nsbench.benchmark.reports.metrics import metric
 from nsbench.benchmark.reports.paper import facts
-from nsbench.benchmark.running.allocator import tunables
+from nsbench.benchmark.running.workers import worker_environment
 from nsbench.benchmark.training.diagnostics import Diagnostics
 from nsbench.benchmark.training.evaluation import rank_targets
 from nsbench.benchmark.training.optimiser import FlatAdam
@@ -77,7 +77,7 @@ for users in 500, 8000:
     sequences = Sequences(np.arange(users * 2), np.arange(users + 1) * 2, 100_000)
     rank_targets(model, Schedule(Targets(sequences, np.ones(users, int), np.arange(users))))
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"""
-    environment = os.environ | tunables()
+    environment = os.environ | worker_environment(1)
     few, many = map(
         int, subprocess.check_output([sys.executable, "-c", script], env=environment).split()
     )
