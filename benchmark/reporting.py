@@ -1,6 +1,6 @@
 """`--report-only`: reports on the stored runs that a command names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,12 +14,14 @@ from .reports.names import TITLES
 from .reports.narrowing import Filter
 from .reports.writing import Versions, write_reports
 from .storage.protocols import CURRENT
-from .storage.settings import OWN_LOSS, Settings, Setup, digest
+from .storage.settings import OWN_LOSS, Axes, Settings, Setup, digest
 from .storage.store import Store
 
 if TYPE_CHECKING:
     from .plugins.registry import Registry
 
+Names = dict[str, set[str]]
+"""By axis, as messages call it."""
 READING_OPTIONS = DataOptions.model_fields.keys() - Preparation.model_fields.keys()
 
 
@@ -31,19 +33,25 @@ def report_only(request: dict[str, Any], reports: Path, console: Terminal) -> No
         asked = session(**request)
         store = _store(request["results"], asked.reuse, console)
         study, versions = asked.study.study(with_data=False), _versions(asked.planner.registry)
-        wanted = _in_grid([plan.setup for plan in asked.plans])
-        datasets = {plan.setup.dataset for plan in asked.plans}
+        setups = [plan.setup for plan in asked.plans]
+        wanted, named = _in_grid(setups), _names(setups)
         budget = asked.plans[0].budget if asked.plans else None
     else:
         store = _store(request["results"], request.get("reuse", []), console)
         study, versions = next(iter(store.studies()), None), {}
-        datasets = {_dataset_name(given) for given in request.get("datasets", [])}
-        wanted, budget = _named_by_flags(request, datasets, store), request.get("tune")
+        named = {
+            "data set": {_dataset_name(given) for given in request.get("datasets", [])},
+            "sampler": set(request.get("samplers", [])),
+            "backbone": set(request.get("backbones", [])),
+        }
+        wanted, budget = _named_by_flags(request, named["data set"], store), request.get("tune")
         if "plugins" in request:
             from .plugins.registry import Registry
 
             versions = _versions(Registry(request["plugins"]))
-        _check_names(request, datasets, store, {name for _, name in versions}, console)
+        stored = _names([record.settings for record in store.records(with_sources=True)])
+        _check_names(named, stored, {name for _, name in versions})
+        named["data set"] = named["data set"] or stored["data set"]
     metrics = checked_metrics(request.get("metrics", []))
     reported = write_reports(
         store,
@@ -55,10 +63,10 @@ def report_only(request: dict[str, Any], reports: Path, console: Terminal) -> No
         versions=versions,
         budget=budget,
     )
-    stored = {record.settings.dataset for record in store.records(with_sources=True)}
-    named = datasets & stored if datasets else stored
-    for name in sorted(named - {record.settings.dataset for record in reported}):
-        console.say(f"The data set {name} is left out: its runs are stored with other settings.")
+    # A rival or a data set that is left out in silence would flatter the other rows.
+    for axis, shown in _names([record.settings for record in reported]).items():
+        for name in sorted(named[axis] - shown):
+            console.say(f"The {axis} {name} has no run to report, and is left out.")
 
 
 def _store(results: Path, reuse: Iterable[str | Path], console: Terminal) -> Store:
@@ -83,20 +91,18 @@ def _in_grid(setups: list[Setup]) -> Filter:
     return lambda settings: mark(settings) in marks
 
 
-def _check_names(
-    request: dict[str, Any], datasets: set[str], store: Store, plugins: set[str], console: Terminal
-) -> None:
-    """A rival that is left out in silence would flatter the other rows."""
-    stored = [record.settings for record in store.records(with_sources=True)]
-    for axis, asked, names in (
-        ("data set", datasets, {s.dataset for s in stored}),
-        ("sampler", request.get("samplers", []), {s.sampler.name for s in stored}),
-        ("backbone", request.get("backbones", []), {s.backbone.name for s in stored}),
-    ):
-        for name in sorted(set(asked) - names):
-            if name not in TITLES and name not in plugins:
-                raise unknown(f"{axis} of the stored runs,", name, names)
-            console.say(f"The {axis} {name} has no stored run, and is left out.")
+def _names(runs: Sequence[Axes]) -> Names:
+    return {
+        "data set": {run.dataset for run in runs},
+        "sampler": {run.sampler.name for run in runs},
+        "backbone": {run.backbone.name for run in runs},
+    }
+
+
+def _check_names(named: Names, stored: Names, plugins: set[str]) -> None:
+    for axis, names in stored.items():
+        for name in sorted(named[axis] - names - TITLES.keys() - plugins):
+            raise unknown(f"{axis} of the stored runs,", name, names)
 
 
 def _named_by_flags(request: dict[str, Any], datasets: set[str], store: Store) -> Filter:

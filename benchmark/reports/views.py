@@ -188,7 +188,8 @@ def views(
     """
     # One split of the data may be spelt in several ways. All its runs take the command's
     # spelling, or else the plainest.
-    plainest = sorted((record.settings for record in records), key=lambda s: -len(s.data.changed))
+    stored = [*(tuning.default for tuning in tunings), *(record.settings for record in records)]
+    plainest = sorted(stored, key=lambda s: -len(s.data.changed))
     data = {s.split: s.data for s in [*plainest, *(each.settings for each in asked)]}
 
     def conditions(s: Settings, search: Search | None = None) -> Conditions:

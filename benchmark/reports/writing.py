@@ -44,7 +44,7 @@ def write_reports(
     versions: Versions | None = None,
     budget: int | None = None,
 ) -> list[Record]:
-    """Report on the store's runs, or on those `wanted`, and return them.
+    """Report on the store's runs, or on those `wanted`, and return those that are not stale.
 
     The top folder is for the runs `asked`. A method's current version is the one asked for, or
     in `versions`, or else the one last used.
@@ -99,7 +99,7 @@ def write_reports(
     if found:
         _show(report, console)
         console.say(f"Tables, figures and {folder / 'index.html'} are written.")
-    return records
+    return fresh
 
 
 def _outdated(settings: Settings, current: Versions) -> list[str]:

@@ -1,6 +1,7 @@
 """A researcher's own study, from its files to its tables."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -340,21 +341,29 @@ def test_report_only_finds_a_data_set_whose_runs_were_all_stored_with_other_opti
         assert set(read(".", name).query("seeds > 0")["dataset"]) == {"old", "new"}
 
 
-@in_one_process
-def test_report_only_finds_tuned_runs_under_other_options_for_their_split(monkeypatch, capsys):
+@pytest.mark.parametrize("naming", ["", "--set data.targets=last"])
+def test_tuned_runs_share_a_table_whatever_options_gave_their_split(naming, monkeypatch):
     monkeypatch.setattr(figures, "pictures", lambda *_: [])
-    small_log("a.csv"), small_log("b.csv")
-    command = "--samplers dns+ --seeds 0 1 --epochs 1"
-    assert main(f"{command} --datasets a.csv b.csv --tune 2".split()) == 0
-    assert main(f"{command} --datasets a.csv --set data.targets=last".split()) == 0
-    capsys.readouterr()
-    naming = "--samplers dns+ --seeds 1 --tune 2 --set data.targets=last"
+    store_searches('tune = 2\nseeds = [0, 1]\nsamplers = ["dns+"]')
+    store_searches('tune = 2\nseeds = [0, 1]\nsamplers = ["gnno"]\nset.data.targets = "last"')
+    store = Store(Path("results/local"))
+    for search in store.searches():  # Tuning itself trains the default with one seed only.
+        store.path("runs", search.trials[0].with_seed(1)).unlink()
+    assert main(["--report-only", "--tune", "2", "--seeds", "1", *naming.split()]) == 0
+    shown = read(".", "table3").query("seeds > 0")
+    assert (set(shown["sampler"]), set(shown["seeds"])) == ({"dns+", "gnno"}, {1})
+    assert ("data.targets=last" in Path("reports/local/table3.tex").read_text()) == bool(naming)
+
+
+@pytest.mark.parametrize("naming", ["--samplers rns dns", "--grid s.toml"])
+def test_report_only_names_what_it_leaves_out(naming, monkeypatch, capsys):
+    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+    Path("s.toml").write_text('datasets = ["beauty", "toys"]\nsamplers = ["rns", "dns"]')
+    for dataset, sampler in ("beauty", "rns"), ("toys", "gnno"):
+        Store(Path("results/local")).put(fake_record([1, 2], sampler, dataset))
     assert main(["--report-only", *naming.split()]) == 0
-    assert "The data set b is left out" in capsys.readouterr().out
-    assert read(".", "runs")[["dataset", "seed"]].to_numpy().tolist() == [["a", 1]]
-    table = Path("reports/local/table3.md").read_text(encoding="utf-8")
-    assert "data.targets=last" in table
-    assert "2 trials" in table
+    said = re.findall(r"The (.*) has no run to report", capsys.readouterr().out)
+    assert said == ["data set toys", "sampler dns"]
 
 
 def test_options_that_cannot_be_noted_do_not_stop_a_command():
