@@ -66,15 +66,16 @@ def test_the_manual_lists_every_large_gap_to_the_paper():
     assert listed == {(setting(row), row.sampler, f"{row.percent:+.0f}%") for row in large}
 
 
-def test_the_manual_has_the_figures_of_the_other_backbones():
-    (_, *samplers, _), rows = manual_table("docs/results.md", "Other backbones")
+def test_the_manual_has_the_figures_of_the_other_backbones_and_losses():
+    (_, *samplers, _), rows = manual_table("docs/results.md", "Other backbones and losses")
     shown = {
         (where.lower(), sampler): cell.replace(" †", "")
         for where, *cells, _ in rows
         for sampler, cell in zip(samplers, cells, strict=True)
         if cell != "–"
     }
-    runs = headline("reproduction").query("table == 4 and backbone != 'sasrec'")
+    runs = headline("reproduction").query("backbone != 'sasrec' or loss != 'bce'")
+    runs = runs.groupby(["dataset", "backbone", "loss"]).filter(lambda r: "mdcns" in {*r.sampler})
     assert shown == {
         (setting(row), row.sampler): f"{row.ours:.4f} ({row.paper:.4f})".replace("0.", ".")
         for row in runs.itertuples()
