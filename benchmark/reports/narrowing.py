@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from ..storage.records import Record
 from ..storage.settings import Group, Settings, Spellings
@@ -10,9 +11,16 @@ from .views import Tuning
 Filter = Callable[[Settings], bool]
 
 
+class Narrowed(NamedTuple):
+    records: list[Record]
+    tunings: list[Tuning]
+    only_as_tuned: set[str]
+    """The keys of the records that are wanted only as the result of a search."""
+
+
 def narrow(
     records: list[Record], tunings: list[Tuning], wanted: Filter, spellings: Spellings
-) -> tuple[list[Record], list[Tuning]]:
+) -> Narrowed:
     """Those that are wanted, each with the options of data by which it is named.
 
     Other options can give the same split, and a run is stored with those that it was trained with.
@@ -23,8 +31,8 @@ def narrow(
         known = s.data, *spellings.get(s.split, ())
         return next((data for data in known if wanted(_with_data(s, data))), None)
 
-    kept = {r.key: data for r in records if (data := named_by(r.settings))}
-    kept_tunings = []
+    direct = {r.key: data for r in records if (data := named_by(r.settings))}
+    kept, kept_tunings = direct, []
     for tuning in tunings:
         named = {r.key: named_by(tuning.default.with_seed(r.settings.seed)) for r in tuning.seeds}
         if seeds := {key: data for key, data in named.items() if data}:
@@ -33,16 +41,16 @@ def narrow(
             search = tuning.search.model_copy(update={"trials": trials})
             kept_tunings.append(replace(tuning, search=search, seeds=_only(tuning.seeds, seeds)))
             kept = seeds | kept
-    return _only(records, kept), kept_tunings
+    return Narrowed(_only(records, kept), kept_tunings, kept.keys() - direct.keys())
 
 
 def _only(records: list[Record], data_by_key: dict[str, Group]) -> list[Record]:
     return [
-        record.model_copy(update={"settings": _with_data(record.settings, data)})
+        record.with_settings(_with_data(record.settings, data))
         for record in records
         if (data := data_by_key.get(record.key))
     ]
 
 
 def _with_data(settings: Settings, data: Group) -> Settings:
-    return settings.model_copy(update={"data": data})
+    return settings if data is settings.data else settings.model_copy(update={"data": data})

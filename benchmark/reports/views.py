@@ -140,7 +140,7 @@ def newest_first(records: Iterable[Record], asked: Sequence[Asked]) -> list[Reco
     """Those asked for count as the newest, and take the titles that their methods have now."""
     now = {each.settings.key: each.settings for each in asked}
     records = sorted(records, key=lambda r: (r.key in now, r.finished, r.key), reverse=True)
-    return [r.model_copy(update={"settings": now[r.key]}) if r.key in now else r for r in records]
+    return [r.with_settings(now.get(r.key, r.settings)) for r in records]
 
 
 def by_family(records: Iterable[Record]) -> dict[str, list[Record]]:

@@ -80,6 +80,10 @@ class Record(Stored, frozen=True):
     def curve(self, name: str) -> NDArray[np.float64]:
         return np.array(self.curves.get(name, [None] * self.epochs), dtype=np.float64)
 
+    def with_settings(self, settings: Settings) -> Self:
+        """The same run, described by other settings that have its key."""
+        return self if settings is self.settings else self.model_copy(update={"settings": settings})
+
     @property
     def key(self) -> str:
         return self.settings.key

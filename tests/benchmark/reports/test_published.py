@@ -75,7 +75,8 @@ def test_the_manual_has_the_figures_of_the_other_backbones_and_losses():
         if cell != "–"
     }
     runs = headline("reproduction").query("backbone != 'sasrec' or loss != 'bce'")
-    runs = runs.groupby(["dataset", "backbone", "loss"]).filter(lambda r: "mdcns" in {*r.sampler})
+    by_setting = runs.groupby(["dataset", "backbone", "loss"])
+    runs = by_setting.filter(lambda rows: rows.sampler.tolist() != ["rns"])  # Nothing to compare.
     assert shown == {
         (setting(row), row.sampler): f"{row.ours:.4f} ({row.paper:.4f})".replace("0.", ".")
         for row in runs.itertuples()
