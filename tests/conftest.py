@@ -8,6 +8,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+from nsbench.benchmark.reports import figures
 from nsbench.benchmark.running import runner, workers
 from nsbench.core.cache import cache_folder
 from nsbench.kernels import plain_torch
@@ -50,6 +51,11 @@ def _in_one_process(monkeypatch):
 
     monkeypatch.setattr(sys, "path", [*sys.path])  # A run adds its plug-ins' folders.
     monkeypatch.setattr(runner, "local_workers", lambda *_: [Worker()])
+
+
+@pytest.fixture
+def _no_figures(monkeypatch):
+    monkeypatch.setattr(figures, "pictures", lambda *_: [])
 
 
 @pytest.fixture(scope="session")

@@ -26,6 +26,8 @@ COMMAND = [sys.executable, str(ROOT / "run_benchmark.py")]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 in_one_process = pytest.mark.usefixtures("_in_one_process")
 """Runs train in the test's own process. A worker's would spend seconds on importing torch."""
+no_figures = pytest.mark.usefixtures("_no_figures")
+"""Reports have their tables only. Drawing takes seconds."""
 
 
 def all_targets(lists, n_items):

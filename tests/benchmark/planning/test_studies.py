@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import ROOT, fake_record, in_one_process, make_job, small_log
+from helpers import ROOT, fake_record, in_one_process, make_job, no_figures, small_log
 
 from nsbench.benchmark import run
 from nsbench.benchmark.api import session
@@ -100,10 +100,8 @@ def test_its_latex_compiles(finished):
     assert "Overfull" not in log.stdout
 
 
-def test_the_results_folder_alone_rebuilds_it_and_an_edited_file_needs_no_training(
-    finished, monkeypatch
-):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+@no_figures
+def test_the_results_folder_alone_rebuilds_it_and_an_edited_file_needs_no_training(finished):
     shutil.copytree(finished / "results", "results")
     assert main(["--report-only"]) == 0
     for name in "main.tex", "ablation.tex", "sensitivity.csv":
@@ -121,8 +119,8 @@ def test_the_results_folder_alone_rebuilds_it_and_an_edited_file_needs_no_traini
 
 
 @in_one_process
-def test_a_table_of_samplers_by_backbones_runs_what_it_lists(monkeypatch):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+@no_figures
+def test_a_table_of_samplers_by_backbones_runs_what_it_lists():
     Path("s.toml").write_text(
         f'datasets = ["{small_log("log.csv")}"]\n[[table]]\nname = "t"\nrows = ["rns", "softmax"]\n'
         'backbones = ["gru4rec", "sasrec"]\ncolumns = "backbones"\nmetrics = ["mrr"]\n'
@@ -173,10 +171,12 @@ def test_reused_runs_are_not_trained_and_are_named_and_their_times_stand_apart(c
 
 
 @in_one_process
+@in_one_process
+@no_figures
 def test_rows_tuned_in_training_options_share_a_table():
     search = {"train.learning_rate": [1e-6, 0.02], "loss": ["bce", "bpr"]}
     request = {"samplers": ["rns", "dns+", "softmax"], "seeds": [0, 1], "epochs": 2, "quiet": True}
-    found = run(**request, tune=2, search=search, reports="out")
+    found = run(**request, datasets=small_log("log.csv"), tune=2, search=search, reports="out")
     assert found["options"].str.contains("learning_rate=0.02").any()
     table = pd.read_csv("out/table3.csv").query("metric == 'ndcg@10'").set_index("sampler")
     means = found.groupby("sampler")["ndcg@10"].mean()
@@ -277,8 +277,8 @@ def store_searches(text):
     assert main(["--grid", "s.toml"]) == 0
 
 
-def test_each_tuned_row_shows_its_own_search(monkeypatch):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+@no_figures
+def test_each_tuned_row_shows_its_own_search():
     table = '[[table]]\nmetrics = ["mrr"]\nname = "{}"\nrows = [{}]\n{}\n'
     store_searches(
         "tune = 2\nseeds = [0, 1]\n"
@@ -294,10 +294,8 @@ def test_each_tuned_row_shows_its_own_search(monkeypatch):
     assert read(".", "fixed")["seeds"].tolist() == [1, 1]
 
 
-def test_report_only_takes_the_grids_own_data_options_and_refuses_a_misspelt_one(
-    capsys, monkeypatch
-):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+@no_figures
+def test_report_only_takes_the_grids_own_data_options_and_refuses_a_misspelt_one(capsys):
     store = Store(Path("results/local"))
     Path("s.toml").write_text('samplers = ["rns"]\nset.train.epochs = 1')
     for split in "paper", "leave-one-out":
@@ -309,8 +307,8 @@ def test_report_only_takes_the_grids_own_data_options_and_refuses_a_misspelt_one
 
 
 @pytest.mark.parametrize("naming", ["--set data.targets=last", "--grid s.toml"])
-def test_report_only_keeps_a_rival_whose_split_was_spelt_in_another_way(naming, monkeypatch):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+@no_figures
+def test_report_only_keeps_a_rival_whose_split_was_spelt_in_another_way(naming):
     study = 'samplers = ["rns", "dns", "dns+"]\nset.train.epochs = 1\nset.data.targets = "last"'
     Path("s.toml").write_text(study)
     store = Store(Path("results/local"))
@@ -321,10 +319,8 @@ def test_report_only_keeps_a_rival_whose_split_was_spelt_in_another_way(naming, 
 
 
 @pytest.mark.parametrize("naming", ["--set data.targets=last", "--grid s.toml"])
-def test_report_only_finds_a_data_set_whose_runs_were_all_stored_with_other_options(
-    naming, monkeypatch
-):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+@no_figures
+def test_report_only_finds_a_data_set_whose_runs_were_all_stored_with_other_options(naming):
     logs = [small_log("old.csv"), small_log("new.csv")]
     store = Store(Path("results/local"))
     for log, targets in zip(logs, ("auto", "last"), strict=True):
@@ -342,8 +338,8 @@ def test_report_only_finds_a_data_set_whose_runs_were_all_stored_with_other_opti
 
 
 @pytest.mark.parametrize("naming", ["", "--set data.targets=last"])
-def test_tuned_runs_share_a_table_whatever_options_gave_their_split(naming, monkeypatch):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+@no_figures
+def test_tuned_runs_share_a_table_whatever_options_gave_their_split(naming):
     store_searches('tune = 2\nseeds = [0, 1]\nsamplers = ["dns+"]')
     store_searches('tune = 2\nseeds = [0, 1]\nsamplers = ["gnno"]\nset.data.targets = "last"')
     store = Store(Path("results/local"))
@@ -356,8 +352,8 @@ def test_tuned_runs_share_a_table_whatever_options_gave_their_split(naming, monk
 
 
 @pytest.mark.parametrize("naming", ["--samplers rns dns", "--grid s.toml"])
-def test_report_only_names_what_it_leaves_out(naming, monkeypatch, capsys):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+@no_figures
+def test_report_only_names_what_it_leaves_out(naming, capsys):
     Path("s.toml").write_text('datasets = ["beauty", "toys"]\nsamplers = ["rns", "dns"]')
     for dataset, sampler in ("beauty", "rns"), ("toys", "gnno"):
         Store(Path("results/local")).put(fake_record([1, 2], sampler, dataset))
@@ -374,8 +370,8 @@ def test_options_that_cannot_be_noted_do_not_stop_a_command():
     assert store.spellings() == {}
 
 
-def test_later_commands_leave_a_studys_output_whole(finished, monkeypatch):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+@no_figures
+def test_later_commands_leave_a_studys_output_whole(finished):
     shutil.copytree(finished, ".", dirs_exist_ok=True)
     before = {name: read(".", name) for name in ("main", "sensitivity")}
     for command in f"--grid study.toml {SMALL} --samplers ours", f"{SMALL} --samplers rns":
@@ -384,10 +380,8 @@ def test_later_commands_leave_a_studys_output_whole(finished, monkeypatch):
         pd.testing.assert_frame_equal(read(".", name), frame)
 
 
-def test_a_sampler_with_side_files_is_checkpointed_and_a_copy_of_an_old_file_is_not_stale(
-    monkeypatch,
-):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+@no_figures
+def test_a_sampler_with_side_files_is_checkpointed_and_a_copy_of_an_old_file_is_not_stale():
     Path("side.py").write_text(SIDE + "    more: list[Path] = []\n")
     for name, text in {"a.txt": "1", "old.txt": "1", "more.txt": "x"}.items():
         Path(name).write_text(text)

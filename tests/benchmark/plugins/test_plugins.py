@@ -5,13 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import ROOT, in_one_process, make_job, small_log
+from helpers import ROOT, in_one_process, make_job, no_figures, small_log
 
 from nsbench import samplers
 from nsbench.benchmark import IncompleteError, run
 from nsbench.benchmark.cli import main
 from nsbench.benchmark.plugins.registry import Registry
-from nsbench.benchmark.reports import figures
 from nsbench.benchmark.training.trainer import train
 from nsbench.core.errors import ComponentError
 from nsbench.datasets import InputError
@@ -29,6 +28,7 @@ def sampler(body, name="mine", title="Mine"):
     return f"class {title}(Sampler):\n name = {name!r}\n def select(self, step):\n  {body}\n"
 
 
+@no_figures
 def test_the_examples_train_in_workers_and_appear_in_the_tables(capsys):
     files = [str(ROOT / "examples" / name) for name in ("hardest.py", "last_item.py")]
     arguments = (
@@ -144,6 +144,7 @@ def test_an_instance_is_refused():
         run(samplers=samplers.DNS(pool=5))
 
 
+@no_figures
 def test_a_run_says_what_its_author_should_know(capsys):
     source = sampler("return step.targets[:, None]") + " def prepare(self, train, table):\n"
     source += "  self.seen = set()\n"
@@ -169,8 +170,8 @@ def test_a_run_says_what_its_author_should_know(capsys):
 
 
 @in_one_process
-def test_reports_rebuilt_alone_show_the_version_last_used_or_given(capsys, monkeypatch):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+@no_figures
+def test_reports_rebuilt_alone_show_the_version_last_used_or_given(capsys):
     first, second = (sampler(f"return step.uniform({count})") for count in (1, 2))
     request = {"datasets": small_log("log.csv"), "samplers": "mine", "epochs": 1, "quiet": True}
     keys = [run(plugins=plugin(text), **request)["key"][0] for text in (first, second, first)]
@@ -275,6 +276,7 @@ def test_failed_runs_are_recorded_and_retried_while_the_others_go_on(tmp_path):
     source += "  return super().loss(step) * (torch.nan if broken() else 1)\n"
     names = ["raises", "dies", "wild", "rns"]
     request = {
+        "datasets": small_log("log.csv"),
         "samplers": names,
         "plugins": [plugin(source)],
         "epochs": 1,

@@ -4,11 +4,10 @@ import re
 from pathlib import Path
 
 import pandas as pd
-from helpers import ROOT
+from helpers import ROOT, no_figures
 
 from nsbench.benchmark.api import session
 from nsbench.benchmark.plugins.registry import Registry
-from nsbench.benchmark.reports import figures
 from nsbench.benchmark.reports.writing import write_reports
 from nsbench.benchmark.running.verification import stored_plans
 from nsbench.benchmark.storage.protocols import CURRENT
@@ -23,8 +22,8 @@ def tables(folder):
     return {path.name: path.read_text(encoding="utf-8") for path in paths}
 
 
-def test_the_published_tables_follow_from_the_published_records(monkeypatch):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+@no_figures
+def test_the_published_tables_follow_from_the_published_records():
     store = Store(RESULTS, read_only=True)
     assert len(store.records()) == len(list(RESULTS.glob("runs/*"))) > 0
     write_reports(store, Path("out"), Terminal(quiet=True))

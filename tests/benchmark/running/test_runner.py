@@ -17,14 +17,22 @@ import pandas as pd
 import psutil
 import pytest
 import torch
-from helpers import COMMAND, ROOT, fake_record, in_one_process, make_job, small_log, stored_ranks
+from helpers import (
+    COMMAND,
+    ROOT,
+    fake_record,
+    in_one_process,
+    make_job,
+    no_figures,
+    small_log,
+    stored_ranks,
+)
 
 from nsbench import samplers
 from nsbench.benchmark import IncompleteError, load_model, run
 from nsbench.benchmark.api import session
 from nsbench.benchmark.cli import main
 from nsbench.benchmark.planning.tuning import trials
-from nsbench.benchmark.reports import figures
 from nsbench.benchmark.running.cluster import device_of
 from nsbench.benchmark.storage.store import Store
 from nsbench.benchmark.training.trainer import train
@@ -150,6 +158,7 @@ def alive(process):
 
 
 @in_one_process
+@no_figures
 def test_only_a_damaged_record_is_rerun(grid, capsys):
     request, reference = grid
     shutil.copytree(reference, "results/local")
@@ -216,6 +225,7 @@ def test_tuning_chooses_on_validation_and_reruns_every_seed():
 
 
 @in_one_process
+@no_figures
 def test_dry_run_and_verify_follow_a_searchs_choice(capsys):
     command = [
         "--samplers",
@@ -243,6 +253,7 @@ def test_dry_run_and_verify_follow_a_searchs_choice(capsys):
     assert "of 3 runs gave identical ranks" in shown
 
 
+@in_one_process
 def test_kept_weights_score_as_the_run_ranked():
     log = small_log("log.csv", users=200)
     (key,) = run(datasets=log, samplers="rns", epochs=3, keep_weights=True, quiet=True)["key"]
@@ -313,9 +324,8 @@ def test_waiting_for_another_command_is_said(capsys):
 
 @pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS])
 @in_one_process
+@no_figures
 def test_a_file_system_without_locks_serves(code, monkeypatch, capsys):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
-
     def refuse(*arguments):
         raise OSError(code, os.strerror(code))
 
@@ -333,8 +343,8 @@ def test_the_record_and_verify_say_whether_kernels_were_on(capsys):
 
 
 @pytest.mark.parametrize("code_page", ["cp1252", "cp437"])
-def test_output_redirected_under_a_code_page(code_page, monkeypatch):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+@no_figures
+def test_output_redirected_under_a_code_page(code_page):
     for name, rank in ("rns", 1), ("mdcns", 3), ("中", 2):
         Store(Path("results/local")).put(fake_record([rank, 4], name))
     with open("log", "w", encoding=code_page) as log, contextlib.redirect_stdout(log):

@@ -7,13 +7,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import refresh
-from helpers import FORMAT1, ROOT, fake_record, make_job, small_log
+from helpers import FORMAT1, ROOT, fake_record, make_job, no_figures, small_log
 from pydantic import create_model
 
 from nsbench import backbones, samplers
 from nsbench.benchmark import load_model
 from nsbench.benchmark.planning import planner
-from nsbench.benchmark.reports import figures
 from nsbench.benchmark.reports.views import Asked
 from nsbench.benchmark.reports.writing import write_reports
 from nsbench.benchmark.storage import protocols, store
@@ -25,11 +24,7 @@ from nsbench.benchmark.training.trainer import train
 from nsbench.core.terminal import Terminal
 
 PUBLISHED = ROOT / "results/published"
-
-
-@pytest.fixture(autouse=True)
-def _without_figures(monkeypatch):
-    monkeypatch.setattr(figures, "pictures", lambda *_: [])
+pytestmark = no_figures
 
 
 def table3(folder, asked=()):
