@@ -44,14 +44,14 @@ def report_only(request: dict[str, Any], reports: Path, console: Terminal) -> No
             "sampler": set(request.get("samplers", [])),
             "backbone": set(request.get("backbones", [])),
         }
-        wanted, budget = _named_by_flags(request, named, store), request.get("tune")
+        wanted, budget = _named_by_flags(request, named["data set"], store), request.get("tune")
         if "plugins" in request:
             from .plugins.registry import Registry
 
             versions = _versions(Registry(request["plugins"]))
         stored = _names([record.settings for record in store.records(with_sources=True)])
         _check_names(named, stored, {name for _, name in versions})
-        named = named | {"data set": named["data set"] or stored["data set"]}
+        named["data set"] = named["data set"] or stored["data set"]
     metrics = checked_metrics(request.get("metrics", []))
     reported = write_reports(
         store,
@@ -105,7 +105,7 @@ def _check_names(named: Names, stored: Names, plugins: set[str]) -> None:
             raise unknown(f"{axis} of the stored runs,", name, names)
 
 
-def _named_by_flags(request: dict[str, Any], named: Names, store: Store) -> Filter:
+def _named_by_flags(request: dict[str, Any], datasets: set[str], store: Store) -> Filter:
     options = dict(request.get("options", {}))
     options |= {"train.epochs": request["epochs"]} if "epochs" in request else {}
     # How a file was read is not stored.
@@ -116,9 +116,10 @@ def _named_by_flags(request: dict[str, Any], named: Names, store: Store) -> Filt
             raise unknown("option of the stored runs,", key, known)
 
     def wanted(s: Settings) -> bool:
-        axes = {"seeds": str(s.seed)} | ({} if s.loss == OWN_LOSS else {"losses": s.loss})
+        axes = {"backbones": s.backbone.name, "samplers": s.sampler.name, "seeds": str(s.seed)}
+        axes |= {} if s.loss == OWN_LOSS else {"losses": s.loss}
         return (
-            all(not named[axis] or own <= named[axis] for axis, own in _names([s]).items())
+            (not datasets or s.dataset in datasets)
             and all(value in request.get(axis, [value]) for axis, value in axes.items())
             and all(_same(s.values[key], options[key]) for key in options.keys() & s.values.keys())
         )

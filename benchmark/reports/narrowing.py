@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 from ..storage.records import Record
 from ..storage.settings import Group, Settings, Spellings
@@ -11,16 +10,9 @@ from .views import Tuning
 Filter = Callable[[Settings], bool]
 
 
-class Narrowed(NamedTuple):
-    records: list[Record]
-    tunings: list[Tuning]
-    only_as_tuned: set[str]
-    """The keys of the records that are wanted only as the result of a search."""
-
-
 def narrow(
     records: list[Record], tunings: list[Tuning], wanted: Filter, spellings: Spellings
-) -> Narrowed:
+) -> tuple[list[Record], list[Tuning]]:
     """Those that are wanted, each with the options of data by which it is named.
 
     Other options can give the same split, and a run is stored with those that it was trained with.
@@ -31,8 +23,8 @@ def narrow(
         known = s.data, *spellings.get(s.split, ())
         return next((data for data in known if wanted(_with_data(s, data))), None)
 
-    direct = {r.key: data for r in records if (data := named_by(r.settings))}
-    kept, kept_tunings = direct, []
+    kept = {r.key: data for r in records if (data := named_by(r.settings))}
+    kept_tunings = []
     for tuning in tunings:
         named = {r.key: named_by(tuning.default.with_seed(r.settings.seed)) for r in tuning.seeds}
         if seeds := {key: data for key, data in named.items() if data}:
@@ -41,7 +33,7 @@ def narrow(
             search = tuning.search.model_copy(update={"trials": trials})
             kept_tunings.append(replace(tuning, search=search, seeds=_only(tuning.seeds, seeds)))
             kept = seeds | kept
-    return Narrowed(_only(records, kept), kept_tunings, kept.keys() - direct.keys())
+    return _only(records, kept), kept_tunings
 
 
 def _only(records: list[Record], data_by_key: dict[str, Group]) -> list[Record]:

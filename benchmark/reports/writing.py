@@ -61,16 +61,15 @@ def write_reports(
         stale = {r.key: names for r in records if (names := _outdated(r.settings, current))}
         tunings = tunings_of([r for r in records if r.key not in stale], searches, asked)
         spellings = store.spellings() if wanted else {}
-        only_as_tuned: set[str] = set()
         if wanted:
-            records, tunings, only_as_tuned = narrow(records, tunings, wanted, spellings)
+            records, tunings = narrow(records, tunings, wanted, spellings)
             if not records:
                 raise InputError(
                     f"None of the {len(stored)} runs in {store.folder} is among those named."
                 )
             stale = {record.key: stale[record.key] for record in records if record.key in stale}
         fresh, narrowed = [r for r in records if r.key not in stale], len(records) < len(stored)
-        plain = [r for r in untuned(fresh, searches, asked) if r.key not in only_as_tuned]
+        plain = [r for r in untuned(fresh, searches, asked) if not wanted or wanted(r.settings)]
         found = views(plain, tunings, asked, budget)
         request = Request(
             keys=frozenset(each.settings.key for each in asked),

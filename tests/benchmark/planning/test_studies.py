@@ -171,13 +171,13 @@ def test_reused_runs_are_not_trained_and_are_named_and_their_times_stand_apart(c
 
 
 @in_one_process
-@in_one_process
 @no_figures
 def test_rows_tuned_in_training_options_share_a_table():
     search = {"train.learning_rate": [1e-6, 0.02], "loss": ["bce", "bpr"]}
     request = {"samplers": ["rns", "dns+", "softmax"], "seeds": [0, 1], "epochs": 2, "quiet": True}
     found = run(**request, datasets=small_log("log.csv"), tune=2, search=search, reports="out")
     assert found["options"].str.contains("learning_rate=0.02").any()
+    assert set(found["loss"]) == {"bpr", "own"}  # The default, BCE, was not chosen.
     table = pd.read_csv("out/table3.csv").query("metric == 'ndcg@10'").set_index("sampler")
     means = found.groupby("sampler")["ndcg@10"].mean()
     assert table["mean"].to_dict() == pytest.approx(means.to_dict(), rel=1e-4)

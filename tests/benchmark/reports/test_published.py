@@ -75,7 +75,7 @@ def test_the_manual_has_the_figures_of_the_other_backbones_and_losses():
     }
     runs = headline("reproduction").query("backbone != 'sasrec' or loss != 'bce'")
     by_setting = runs.groupby(["dataset", "backbone", "loss"])
-    runs = by_setting.filter(lambda rows: rows.sampler.tolist() != ["rns"])  # Nothing to compare.
+    runs = by_setting.filter(lambda rows: rows.sampler.tolist() != ["rns"])  # RNS has no rival yet.
     assert shown == {
         (setting(row), row.sampler): f"{row.ours:.4f} ({row.paper:.4f})".replace("0.", ".")
         for row in runs.itertuples()
