@@ -11,10 +11,12 @@ import torch
 from ...kernels.jit import fused, gpu_kernels
 
 
-def processor() -> str:
-    info = Path("/proc/cpuinfo")
-    model = info.exists() and re.search(r"model name\s*: (.+)", info.read_text())
-    return model[1] if model else platform.processor() or platform.machine()
+def processor(info: Path = Path("/proc/cpuinfo")) -> str:
+    """With its family and model: a virtual machine may give every generation one name."""
+    fields = dict(re.findall(r"(.+?)\t*: (.+)", info.read_text())) if info.exists() else {}
+    name = fields.get("model name") or platform.processor() or platform.machine()
+    numbers = [f"{field} {fields[field]}" for field in ("cpu family", "model") if field in fields]
+    return ", ".join([name, *numbers])
 
 
 def kernels_are_on() -> bool:

@@ -9,11 +9,13 @@ from ..views import View
 
 def cost_table(view: View) -> Table:
     """Against DNS+, where both ran on one machine."""
-    tidy, bands = [], []
+    tidy, bands, machines = [], [], set()
     for panel in view.ordered:
         cells = [cell for name in ("mdcns", "dns+") if (cell := view.cells(panel).get(name))]
-        times = [found for cell in cells if (found := cell.times(usual_hardware(cells)))]
+        hardware = usual_hardware(cells)
+        times = [found for cell in cells if (found := cell.times(hardware))]
         if len(times) == 2:
+            machines.add(hardware)
             (epoch, best), (base_epoch, base_best) = times
             seconds = {"mdcns_epoch_seconds": epoch, "dns+_epoch_seconds": base_epoch}
             ratios = {"epoch_ratio": epoch / base_epoch, "ratio_to_best_epoch": best / base_best}
@@ -22,4 +24,6 @@ def cost_table(view: View) -> Table:
             bands.append(Band(view.panel_title(panel), [entries(*texts)]))
     header = ["Setting", "MDCNS, s an epoch", "DNS+, s an epoch", "An epoch", "To the best epoch"]
     notes = "Training time at the fastest seed's pace, and MDCNS's as a multiple of DNS+'s."
+    if len(machines) > 1:
+        notes += " The rows come from different machines, so compare seconds only within a row."
     return Table("cost", "What MDCNS costs", notes, header, bands, pd.DataFrame(tidy), 1)
