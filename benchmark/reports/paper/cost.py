@@ -25,5 +25,5 @@ def cost_table(view: View) -> Table:
     header = ["Setting", "MDCNS, s an epoch", "DNS+, s an epoch", "An epoch", "To the best epoch"]
     notes = "Training time at the fastest seed's pace, and MDCNS's as a multiple of DNS+'s."
     if len(machines) > 1:
-        notes += " The rows come from different machines, so compare seconds only within a row."
+        notes += " The rows differ in machine or set-up, so compare seconds only within a row."
     return Table("cost", "What MDCNS costs", notes, header, bands, pd.DataFrame(tidy), 1)

@@ -432,7 +432,7 @@ def test_times_on_a_data_set_are_those_of_the_machine_that_ran_most_of_it(report
         return record.model_copy(update=how | {"curves": curves})
 
     report([timed(name, on, 0, "a", 1) for name in ("dns+", "mdcns") for on in ("beauty", "toys")])
-    assert "different machines" not in markdown("cost")[0]
+    assert "differ in machine" not in markdown("cost")[0]
     runs = [
         ("beauty", 0, "a", 1),
         ("beauty", 1, "b", 3),
@@ -455,7 +455,7 @@ def test_times_on_a_data_set_are_those_of_the_machine_that_ran_most_of_it(report
     page = (OUT / "index.html").read_text()
     assert "Accuracy against training time" in page
     assert "leaves out" not in page
-    assert "different machines" in markdown("cost")[0]
+    assert "differ in machine" in markdown("cost")[0]
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
